@@ -1,0 +1,1 @@
+"""Where work runs: the machine's limits, local processes, and Dask clusters."""

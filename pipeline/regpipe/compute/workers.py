@@ -1,0 +1,68 @@
+"""Runs tasks in this process, in spawned processes, or on a cluster, behind one `map`."""
+
+import multiprocessing
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from dataclasses import dataclass
+from multiprocessing.connection import wait
+from typing import TypeVar
+
+from regpipe.errors import MachineError
+
+Task = TypeVar("Task")
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Without an executor, tasks run here, one after another."""
+
+    count: int = 1
+    executor: Executor | None = None
+
+    def map(self, function: Callable[[Task], Answer], tasks: Iterable[Task]) -> Iterator[Answer]:
+        """Answers in the tasks' order. Only a few tasks are made ahead, so memory stays flat."""
+        if self.executor is None:
+            yield from map(function, tasks)
+            return
+        pending: deque[Future[Answer]] = deque()
+        for task in tasks:
+            pending.append(self.executor.submit(function, task))
+            if len(pending) > 2 * self.count:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+@contextmanager
+def local_processes(count: int) -> Iterator[Workers]:
+    """Processes start with the first task, so a pool that is never used costs nothing."""
+    if count == 1:
+        yield Workers()
+        return
+    # A child forked after Polars has started its threads hangs.
+    pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start_worker)
+    try:
+        yield Workers(count, pool)
+    except BrokenProcessPool:
+        raise MachineError(
+            "A worker process was killed, most likely for lack of memory. Lower compute.workers."
+        ) from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker() -> None:
+    os.environ["POLARS_MAX_THREADS"] = "1"
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        wait([parent.sentinel])
+        os._exit(1)

@@ -1,0 +1,85 @@
+"""The [model], [predict] and [[check]] sections."""
+
+from datetime import date, datetime
+from functools import cached_property
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from regpipe.config.section import OneOrMore, Section, Text
+from regpipe.errors import did_you_mean
+from regpipe.formula import Formula, FormulaError, Node, parse_formula, parse_weights
+from regpipe.roles import Roles
+
+StandardErrors = Literal["classical", "HC0", "HC1", "HC2", "HC3", "cluster", "newey-west"]
+Cell = bool | int | float | str | datetime | date
+
+
+class ModelConfig(Section):
+    formula: Text
+    group_by: OneOrMore[Text] = ()
+    weights: Text | None = None
+    standard_errors: StandardErrors = "classical"
+    cluster: Text | None = None
+    order_by: Text | None = None
+    lags: NonNegativeInt | None = None
+    level: float = Field(0.95, gt=0, lt=1)
+    reference: dict[str, Cell] = Field(default_factory=dict)
+    min_rows: PositiveInt = 1
+
+    @cached_property
+    def parsed(self) -> Formula:
+        return parse_formula(self.formula)
+
+    @cached_property
+    def parsed_weights(self) -> Node | None:
+        return parse_weights(self.weights) if self.weights else None
+
+    @cached_property
+    def roles(self) -> Roles:
+        formula, weights = self.parsed, self.parsed_weights
+        numbers = [*formula.response.columns]
+        predictors, factors = [], []
+        for variable in formula.variables:
+            if variable.column is None or variable.kind == "poly":
+                numbers += variable.argument.columns
+            elif variable.kind == "factor":
+                factors.append(variable.column)
+            else:
+                predictors.append(variable.column)
+        for node in (*formula.offsets, *([weights] if weights else [])):
+            numbers += node.columns
+        factors += [column for node in formula.removed for column in node.columns]
+        return Roles.of(self.group_by, numbers, predictors, factors, self.order_by, self.cluster)
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        try:
+            self.roles  # noqa: B018 - parses the formula and the weights
+        except FormulaError as error:
+            raise ValueError(str(error)) from None
+        if (self.standard_errors == "cluster") != (self.cluster is not None):
+            raise ValueError('standard_errors = "cluster" and cluster = "a column" go together.')
+        if self.lags is not None and self.standard_errors != "newey-west":
+            raise ValueError('lags needs standard_errors = "newey-west".')
+        if len({key.casefold() for key in self.group_by}) < len(self.group_by):
+            raise ValueError("group_by names a column twice.")
+        columns = self.parsed.predictor_columns
+        for column in self.reference:
+            if column not in columns:
+                raise ValueError(
+                    f'reference names "{column}", which is not a predictor.{did_you_mean(column, columns)}'
+                )
+        return self
+
+
+class PredictConfig(Section):
+    at: OneOrMore[dict[str, Cell]] = ()
+    path: OneOrMore[Text] = ()
+
+
+class Check(Section):
+    name: Text
+    require: Text
+    term: Text | None = None
+    severity: Literal["warn", "fail"] = "warn"

@@ -1,0 +1,1 @@
+"""The run folder: write, publish, lock, reopen, prune."""

@@ -1,0 +1,34 @@
+"""`run.json`: what a run did, and to what."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from regpipe.records import Account, Record
+
+FORMAT_VERSION = 1
+
+
+class Comparison(Record):
+    """How this run stands to the one before it."""
+
+    state: Literal["first_run", "model_changed", "compared"] = "first_run"
+    previous_run: str | None = None
+    same_input: bool = False
+
+
+class Manifest(Record):
+    format_version: int = FORMAT_VERSION
+    run_id: str
+    created: datetime
+    config_name: str
+    trial: bool  # made by `fit` or `run --no-deliver`, so never the baseline for `changes`
+    versions: dict[str, str]
+    config: dict[str, Any]  # as in the TOML file, without secrets
+    data: Account
+    predict_data: Account | None = None
+    rows_used: int
+    rows_excluded: dict[str, int]  # by the reason in `.excluded`
+    groups: dict[str, int]  # by status
+    comparison: Comparison
+    notices: tuple[str, ...]  # all of them, the loader's included
+    timings: dict[str, float]  # seconds by stage
