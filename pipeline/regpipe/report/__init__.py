@@ -1,0 +1,1 @@
+"""A saved run -> sentences, plots, HTML and PDF."""

@@ -1,0 +1,61 @@
+"""What a run comes to, in one line and a ranked list. The report, the email and the terminal share it."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from regpipe.report.groups import NAME, group_name
+from regpipe.report.numbers import count
+from regpipe.runs.saved import SavedRun
+
+
+@dataclass(frozen=True)
+class Attention:
+    """A group with findings."""
+
+    name: str
+    messages: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    headline: str
+    groups: tuple[Attention, ...]  # most in need of attention first
+    left_out: int  # groups with findings beyond the limit
+    same_input: bool
+
+    @property
+    def needs_attention(self) -> bool:
+        return bool(self.groups or self.left_out or self.same_input)
+
+
+def verdict(run: SavedRun, limit: int = 20) -> Verdict:
+    findings = run.scan("findings")
+    flagged, gone = (
+        findings.select(pl.col(".rank").n_unique(), gone=(pl.col("finding") == "gone").sum()).collect().row(0)
+    )
+    present = run.scan("glance").select(pl.len()).collect().item()
+    first = (
+        findings.filter(pl.col(".rank").rank("dense") <= limit)
+        .with_columns(group_name(run.keys))
+        .group_by(".rank")
+        .agg(pl.col(NAME).first(), "message")
+        .sort(".rank")
+        .collect()
+    )
+    return Verdict(
+        _headline(flagged, present + gone, bool(run.keys)),
+        tuple(Attention(name, tuple(messages)) for _, name, messages in first.iter_rows()),
+        flagged - first.height,
+        run.manifest.comparison.same_input,
+    )
+
+
+def _headline(flagged: int, groups: int, grouped: bool) -> str:
+    if not grouped:
+        return "The fit needs attention" if flagged else "Nothing in the fit needs attention"
+    if groups == 1:
+        return "The one group needs attention" if flagged else "The one group needs no attention"
+    if not flagged:
+        return f"None of the {count(groups, 'group')} needs attention"
+    return f"{flagged:,} of {count(groups, 'group')} {'needs' if flagged == 1 else 'need'} attention"
