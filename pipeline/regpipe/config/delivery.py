@@ -1,24 +1,137 @@
 """The [email] and [archive] sections."""
 
-from typing import Literal
+import re
+from email.headerregistry import Address
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, ByteSize, Field, field_validator, model_validator
 
 from regpipe.config.section import OneOrMore, Section, Text
+
+PORTS = {"starttls": 587, "tls": 465, "none": 25}
+_ATOM = r"[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+"
+_MAILBOX = re.compile(rf"{_ATOM}(\.{_ATOM})*@[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*")
+_ENTRY = re.compile(
+    r"""\s*(?:(?P<name>"[^"]*"|[^<>@";]*)\s*<(?P<inner>[^<>]*)>|(?P<bare>[^\s<>;,]+))[\s;,]*"""
+)
+
+
+def parse_addresses(text: str) -> list[Address]:
+    """`a@x`, `Name <a@x>`, or several, as mail programs list them: apart by commas or semicolons."""
+    addresses, position = [], 0
+    while position < len(text):
+        if not (entry := _ENTRY.match(text, position)):
+            raise _not_an_address(text)
+        position = entry.end()
+        name = (entry["name"] or "").strip().strip('"')
+        local, _, domain = (entry["bare"] or entry["inner"]).strip().removeprefix("mailto:").rpartition("@")
+        try:
+            domain = domain.encode("idna").decode()
+            if not _MAILBOX.fullmatch(f"{local}@{domain}") or not name.replace("\xa0", " ").isprintable():
+                raise ValueError
+            addresses.append(Address(name, local, domain))
+        except ValueError:
+            raise _not_an_address(text) from None
+    return addresses
+
+
+def _not_an_address(text: str) -> ValueError:
+    return ValueError(f"{text!r} is not an email address like name@example.org, or a list of them.")
+
+
+def _split(entries: tuple[str, ...]) -> tuple[str, ...]:
+    """Each mailbox once, and one to an entry: smtplib would send `a@x; b@x` to the first alone."""
+    by_mailbox: dict[str, str] = {}
+    for entry in entries:
+        for address in parse_addresses(entry):
+            by_mailbox.setdefault(address.addr_spec.lower(), str(address))
+    return tuple(by_mailbox.values())
 
 
 class EmailConfig(Section):
     host: Text
-    port: int | None = None
+    port: int | None = Field(None, ge=1, le=65535)
     security: Literal["starttls", "tls", "none"] = "starttls"
     username: Text | None = None
     password_env: Text | None = None
     ca_file: Text | None = None
     sender: Text = Field(alias="from")
-    to: OneOrMore[Text] = ()
+    to: Annotated[OneOrMore[Text], AfterValidator(_split)] = ()
     when: Literal["always", "attention"] = "always"
     recipients: Text | None = None
+    max_size: ByteSize = ByteSize(20_000_000)
+    timeout: float = Field(60, gt=0, le=3600)
+    retries: int = Field(3, ge=0, le=10)
+
+    @property
+    def server_port(self) -> int:
+        return self.port or PORTS[self.security]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _holds_no_password(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "password" in given:
+            raise ValueError(
+                "a password does not belong in a config. Put it in an environment variable, "
+                'and name that: password_env = "SMTP_PASSWORD".'
+            )
+        return given
+
+    @field_validator("host")
+    @classmethod
+    def _is_a_host(cls, host: str) -> str:
+        if re.search(r"[\s/@]|^\.|\.\.|[^.]{64}", host) or host.count(":") == 1:
+            raise ValueError('give the name alone, as in "smtp.example.org". The port has its own key.')
+        return host
+
+    @field_validator("password_env")
+    @classmethod
+    def _is_a_variable(cls, name: str | None) -> str | None:
+        # The value is not quoted back, since it may well be the password.
+        if name and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+            raise ValueError('give the name of an environment variable, such as "SMTP_PASSWORD".')
+        return name
+
+    @field_validator("sender")
+    @classmethod
+    def _is_one_address(cls, sender: str) -> str:
+        if len(addresses := parse_addresses(sender)) != 1:
+            raise ValueError("give one address.")
+        return str(addresses[0])
+
+    @field_validator("max_size")
+    @classmethod
+    def _has_a_unit(cls, size: ByteSize) -> ByteSize:
+        if size < 1000:
+            raise ValueError('give the unit, as in "20MB".')
+        return size
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if not (self.to or self.recipients):
+            raise ValueError("there is nobody to mail. Give to, recipients, or both.")
+        if bool(self.username) != bool(self.password_env):
+            raise ValueError("username and password_env go together.")
+        if self.security == "none" and self.username:
+            raise ValueError(
+                'security = "none" would send the password in the clear. Use "starttls" or "tls".'
+            )
+        if self.port == PORTS["tls"] and self.security != "tls":
+            raise ValueError('port 465 speaks TLS from the start. Set security = "tls".')
+        return self
 
 
 class ArchiveConfig(Section):
     to: Text
+
+    def folder(self, start: Path) -> Path | None:
+        """None for S3."""
+        return None if self.to.startswith("s3://") else (start / Path(self.to).expanduser()).resolve()
+
+    @field_validator("to")
+    @classmethod
+    def _is_a_folder_or_a_bucket(cls, to: str) -> str:
+        if re.match(r"\w{2,}:/", to) and not re.fullmatch(r"s3://[\w.-]+(/[^/?#]+)*/?", to):
+            raise ValueError('give a folder, or a bucket as in "s3://bucket/prefix".')
+        return to

@@ -1,26 +1,53 @@
 """A run folder, opened for reading."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import polars as pl
+from pydantic import ValidationError
 
 from regpipe.config.model import Check, ModelConfig
-from regpipe.names import result_keys
-from regpipe.runs.manifest import Manifest
+from regpipe.errors import DataError
+from regpipe.names import TABLES, result_keys
+from regpipe.runs import checksums
+from regpipe.runs.manifest import FORMAT_VERSION, Manifest
+from regpipe.runs.restriction import Restriction
+
+REQUIRED_TABLES = ("coefficients", "glance", "augmented")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SavedRun:
     folder: Path
     manifest: Manifest
-    partial: bool = False  # true for one owner's view: nothing about the other groups may be shown
+    restriction: Restriction | None = None
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        return cls(folder, Manifest.model_validate_json((folder / "run.json").read_bytes()))
+        run = cls(folder, _read_manifest(folder))
+        if checksums.is_archive_copy(folder) and (altered := checksums.altered_sources(folder)):
+            raise _damaged(folder, f"{altered[0]} is missing or does not match its checksum")
+        for table in (*TABLES, "fits"):
+            try:
+                if table in REQUIRED_TABLES or run.has(table):
+                    run.scan(table).select(pl.len()).collect()  # reads only the files' footers
+            except (OSError, pl.exceptions.PolarsError):
+                raise _damaged(folder, f"{table}.parquet is missing or cannot be read") from None
+        return run
+
+    @property
+    def partial(self) -> bool:
+        """True for one owner's view: nothing about the other groups may be shown."""
+        return self.restriction is not None
+
+    def restricted_to(self, groups: pl.DataFrame) -> Self:
+        """The run as if it held only these groups. `groups` has the columns `keys`."""
+        restriction = Restriction(groups.select(self.keys), self.manifest)
+        view = replace(self, restriction=restriction)
+        return replace(view, manifest=restriction.manifest(view.scan))
 
     @cached_property
     def model(self) -> ModelConfig:
@@ -36,11 +63,15 @@ class SavedRun:
         return result_keys(self.model.group_by)
 
     def has(self, table: str) -> bool:
+        if self.restriction and not self.restriction.allows(table):
+            return False
         return (self.folder / f"{table}.parquet").exists()
 
     def scan(self, table: str) -> pl.LazyFrame:
         path = self.folder / f"{table}.parquet"
-        return pl.scan_parquet(sorted(path.iterdir()) if path.is_dir() else path, glob=False)
+        files = sorted(path.glob("[!.]*.parquet")) if path.is_dir() else [path]
+        whole = pl.scan_parquet(files, glob=False, hive_partitioning=False)
+        return self.restriction.table(table, whole) if self.restriction else whole
 
     def table(self, table: str) -> pl.DataFrame:
         return self.scan(table).collect()
@@ -51,3 +82,23 @@ class SavedRun:
         return self.scan("augmented").select(
             pl.col(r"^\.(row|file|fitted|resid|hat|sigma|cooksd|std_resid|excluded)$"), **named
         )
+
+
+def _read_manifest(folder: Path) -> Manifest:
+    try:
+        text = (folder / "run.json").read_bytes()
+        version = json.loads(text)["format_version"]
+        if version != FORMAT_VERSION:
+            raise DataError(
+                f"The run in {folder} has format version {version}, and this regpipe reads version "
+                f'{FORMAT_VERSION}. Open it with the regpipe that its run.json names under "versions".'
+            )
+        return Manifest.model_validate_json(text)
+    except FileNotFoundError:
+        raise DataError(f"{folder} is not a complete run: it has no run.json.") from None
+    except (ValidationError, ValueError, KeyError, TypeError):
+        raise _damaged(folder, "run.json cannot be read") from None
+
+
+def _damaged(folder: Path, fault: str) -> DataError:
+    return DataError(f"The run in {folder} is damaged: {fault}. Restore it from a copy, or run again.")

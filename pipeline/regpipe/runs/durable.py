@@ -1,0 +1,41 @@
+"""File operations that a kill or a power cut leaves either done or undone."""
+
+import errno
+import os
+from pathlib import Path
+
+
+def sync(path: Path) -> None:
+    """Flushes a file, or a folder's list of names, to the disk."""
+    if os.name == "nt" and path.is_dir():
+        return
+    descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some network file systems cannot
+            raise
+    finally:
+        os.close(descriptor)
+
+
+def move(source: Path, target: Path) -> None:
+    """Renames a file or a folder once all of it is on the disk."""
+    for path in (*source.rglob("*"), source):
+        sync(path)
+    source.replace(target)
+    sync(target.parent)
+
+
+def partial_name(target: Path) -> Path:
+    """Where `target` is written first. It is always the same, so a second try clears up after the first."""
+    return target.with_name(f".{target.name}.partial")
+
+
+def write(target: Path, content: bytes) -> None:
+    partial = partial_name(target)
+    try:
+        partial.write_bytes(content)
+        move(partial, target)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,142 @@
+"""The complete runs in an output folder. Reading them needs no lock."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from regpipe.config import Config
+from regpipe.errors import ConfigError, DataError
+from regpipe.runs import checksums, receipts
+from regpipe.runs.manifest import FORMAT_VERSION
+
+if TYPE_CHECKING:
+    from regpipe.runs.saved import SavedRun
+
+# With microseconds, two jobs that cron starts together can share an archive.
+ID_FORMAT = "%Y%m%dT%H%M%S.%fZ"
+ID_PATTERN = re.compile(r"[0-9]{8}T[0-9]{6}\.[0-9]{6}Z")
+LATEST = "latest"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The little of `run.json` that tidying a folder needs."""
+
+    folder: Path
+    config_name: str
+    known_format: bool
+    trial: bool
+    had_archive: bool
+
+
+@dataclass(frozen=True)
+class History:
+    config: Config
+
+    @property
+    def folder(self) -> Path:
+        return self.config.output_dir
+
+    def own(self) -> Iterator[Entry]:
+        """This config's runs, newest first."""
+        return (entry for entry in self._entries() if entry.config_name == self.config.file.name)
+
+    def check_owner(self) -> None:
+        if not any(self.own()) and (other := next(self._entries(), None)):
+            raise ConfigError(
+                f"{self.folder} holds the runs of {other.config_name}, and a folder belongs to one config. "
+                f"Give {self.config.file.name} its own output.dir, or move those runs away."
+            )
+
+    def next_id(self, now: datetime) -> str:
+        """Sorts after every earlier id, even if the clock was set back."""
+        for folder in self._run_folders():
+            with suppress(ValueError, OverflowError):
+                newest = datetime.strptime(folder.name, ID_FORMAT).replace(tzinfo=UTC)
+                return max(now, newest + timedelta(microseconds=1)).strftime(ID_FORMAT)
+        return now.strftime(ID_FORMAT)
+
+    def baseline(self) -> SavedRun | None:
+        """The newest sound run that is not a trial."""
+        for entry in self.own():
+            if not entry.trial:
+                with suppress(DataError):
+                    return _open(entry.folder)
+        return None
+
+    def find(self, run: str | None) -> SavedRun:
+        """The newest run, the one with this id, or the one in this folder."""
+        if run and run != LATEST and not ID_PATTERN.fullmatch(run):
+            if run.startswith("s3://"):
+                raise ConfigError(f"Download the archived run first: aws s3 sync {run} FOLDER")
+            if (path := Path(run).expanduser()).is_dir():
+                return _open(path.resolve())
+        self.check_owner()
+        for entry in self.own():
+            if run in (None, LATEST, entry.folder.name):
+                return _open(entry.folder)
+        if run and Path(run).is_dir():
+            return _open(Path(run).resolve())
+        if run and ID_PATTERN.fullmatch(run):
+            for parent in (
+                self.folder,
+                self.config.archive and self.config.archive.folder(self.config.folder),
+            ):
+                if parent and (parent / run).is_dir():
+                    return self._checked(_open(parent / run))
+        if newest := [entry.folder.name for entry in self.own()][:3]:
+            raise ConfigError(f'There is no run "{run}" in {self.folder}. The newest: {", ".join(newest)}.')
+        raise ConfigError(f"There is no run in {self.folder} yet. Make one: regpipe run {self.config.file}")
+
+    def awaits_archive(self, entry: Entry) -> bool:
+        if not (self.config.archive or entry.had_archive) or checksums.is_archive_copy(entry.folder):
+            return False
+        if entry.trial and not (entry.folder / receipts.FILE).exists():
+            return False  # nobody has asked to deliver it
+        try:
+            return not receipts.Receipts.read(entry.folder).archived
+        except DataError:
+            return True
+
+    def expired(self) -> list[Path]:
+        """The runs past `keep`. Trials never push out a real run, so the baseline stays."""
+        if (keep := self.config.output.keep) is None:
+            return []
+        runs = [e for e in self.own() if e.known_format and not checksums.is_archive_copy(e.folder)]
+        kept = {*runs[:keep], *[entry for entry in runs if not entry.trial][:keep]}
+        return [entry.folder for entry in runs if entry not in kept and not self.awaits_archive(entry)]
+
+    def _checked(self, run: SavedRun) -> SavedRun:
+        if run.manifest.config_name != self.config.file.name:
+            raise ConfigError(
+                f"{run.folder} is a run of {run.manifest.config_name}, not of {self.config.file.name}."
+            )
+        return run
+
+    def _run_folders(self) -> list[Path]:
+        names = self.folder.iterdir() if self.folder.is_dir() else ()
+        return sorted((p for p in names if ID_PATTERN.fullmatch(p.name) and not p.is_symlink()), reverse=True)
+
+    def _entries(self) -> Iterator[Entry]:
+        for folder in self._run_folders():
+            # What cannot be read as a run is not known to be ours, so it is left alone.
+            with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+                saved = json.loads((folder / "run.json").read_bytes())
+                if saved["run_id"] == folder.name:
+                    known = saved["format_version"] == FORMAT_VERSION
+                    had_archive = bool(saved.get("config", {}).get("archive"))
+                    yield Entry(folder, saved["config_name"], known, bool(saved.get("trial")), had_archive)
+
+
+def _open(folder: Path) -> SavedRun:
+    # Imported late: a second run must be turned away before the numeric libraries have loaded.
+    from regpipe.runs.saved import SavedRun
+
+    return SavedRun.open(folder)
