@@ -109,6 +109,8 @@ class MailServer:
         return AuthResult(success=known, handled=False)
 
     async def handle_RCPT(self, server, session, envelope, address, options):
+        if self.security != "none" and not session.authenticated:
+            return "530 5.7.0 Authentication required"
         if reply := self.refuse.get(address) or self.refuse_once.pop(address, None):
             return reply
         envelope.rcpt_tos.append(address)
@@ -138,9 +140,9 @@ def start_smtp(tmp_path_factory, monkeypatch):
         authority.issue_cert(certified_for).configure_cert(context)
         server = MailServer(security, str(ca_file))
         if security != "none":
-            options |= {"authenticator": server.authenticate, "auth_required": True}
+            options |= {"authenticator": server.authenticate}
         if security == "starttls":
-            options |= {"tls_context": context, "require_starttls": True}
+            options |= {"tls_context": context, "require_starttls": True, "auth_required": True}
         if security == "tls":
             options |= {"auth_require_tls": False}  # aiosmtpd counts only STARTTLS as TLS
         server.port = running.enter_context(

@@ -19,6 +19,8 @@ _ENTRY = re.compile(
 
 def parse_addresses(text: str) -> list[Address]:
     """`a@x`, `Name <a@x>`, or several, as mail programs list them: apart by commas or semicolons."""
+    if "=?" in text or len(text) > 10_000:  # the mail library would decode =?...?=, line breaks and all
+        raise _not_an_address(text[:100])
     addresses, position = [], 0
     while position < len(text):
         if not (entry := _ENTRY.match(text, position)):
@@ -41,11 +43,11 @@ def _not_an_address(text: str) -> ValueError:
 
 
 def _split(entries: tuple[str, ...]) -> tuple[str, ...]:
-    """Each mailbox once, and one to an entry: smtplib would send `a@x; b@x` to the first alone."""
+    """Each address once, bare, and one to an entry: smtplib would send `a@x; b@x` to the first alone."""
     by_mailbox: dict[str, str] = {}
     for entry in entries:
         for address in parse_addresses(entry):
-            by_mailbox.setdefault(address.addr_spec.lower(), str(address))
+            by_mailbox.setdefault(address.addr_spec.lower(), address.addr_spec)
     return tuple(by_mailbox.values())
 
 
@@ -61,7 +63,7 @@ class EmailConfig(Section):
     when: Literal["always", "attention"] = "always"
     recipients: Text | None = None
     max_size: ByteSize = ByteSize(20_000_000)
-    timeout: float = Field(60, gt=0, le=3600)
+    timeout: float = Field(30, gt=0, le=3600)
     retries: int = Field(3, ge=0, le=10)
 
     @property
@@ -98,6 +100,8 @@ class EmailConfig(Section):
     def _is_one_address(cls, sender: str) -> str:
         if len(addresses := parse_addresses(sender)) != 1:
             raise ValueError("give one address.")
+        if len(addresses[0].display_name) > 50 or "\\" in sender:  # the mail library would mangle it
+            raise ValueError("keep the name before the address to 50 characters, with no backslash.")
         return str(addresses[0])
 
     @field_validator("max_size")
@@ -109,8 +113,6 @@ class EmailConfig(Section):
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
-        if not (self.to or self.recipients):
-            raise ValueError("there is nobody to mail. Give to, recipients, or both.")
         if bool(self.username) != bool(self.password_env):
             raise ValueError("username and password_env go together.")
         if self.security == "none" and self.username:

@@ -15,10 +15,10 @@ class Receipts(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
     archived: list[str] = []  # destinations that hold the whole run
-    offered: list[str] = []  # checksums of the reports that an unfinished archive copy may hold
+    offered: list[str] = []  # checksums of the files that an unfinished archive copy may hold
     mailed: list[str] = []  # addresses that got the whole report
     mailed_owners: dict[str, str] = {}  # address -> a checksum of the groups that it got
-    silent: bool = False  # `when = "attention"` found nothing to tell
+    due: bool = False  # the whole report was to be mailed; with `when = "attention"` it may not be
 
     @classmethod
     def read(cls, run_folder: Path) -> Self:
