@@ -1,6 +1,8 @@
 """How groups are named, and cut out of a run's tables."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import polars as pl
 
@@ -10,7 +12,9 @@ EMPTY_KEY = "(empty)"
 WHOLE_TABLE = "All rows"
 KEY_SEPARATOR = " / "
 # Keys keep their users' names, so the report's own columns start with a dot.
-GROUP, NAME = ".group", ".name"
+GROUP, NAME, RANK, KINDS, PAGED = ".group", ".name", ".rank", ".kinds", ".paged"
+
+Record = dict[str, Any]
 
 
 def key_texts(keys: Sequence[str]) -> list[pl.Expr]:
@@ -39,3 +43,27 @@ def attach(
 def numbered(run: SavedRun) -> pl.DataFrame:
     """`glance`, with each group's number and name."""
     return run.scan("glance").with_row_index(GROUP).with_columns(group_name(run.keys)).collect()
+
+
+def records(frame: pl.DataFrame) -> defaultdict[int, list[Record]]:
+    """A small table's rows, by the number of their group."""
+    found = defaultdict(list)
+    for row in frame.iter_rows(named=True):
+        found[row.pop(GROUP)].append(row)
+    return found
+
+
+def records_of(run: SavedRun, table: str, groups: pl.DataFrame) -> defaultdict[int, list[Record]]:
+    if not run.has(table):
+        return defaultdict(list)
+    return records(attach(run.scan(table), groups, run.keys).collect(engine="streaming"))
+
+
+def ranked(run: SavedRun, most_pages: int | None) -> pl.DataFrame:
+    """All groups, most in need of attention first, with their kinds of finding and whether they get a page."""
+    groups = numbered(run)
+    findings = attach(run.scan("findings"), groups, run.keys).group_by(GROUP)
+    kinds = findings.agg(pl.col(RANK).first(), pl.col("finding").unique(maintain_order=True).alias(KINDS))
+    groups = groups.join(kinds.collect(), on=GROUP, how="left").sort(RANK, GROUP, nulls_last=True)
+    limit = groups.height if most_pages is None else most_pages
+    return groups.with_columns((pl.int_range(pl.len()) < limit).alias(PAGED))

@@ -1,12 +1,15 @@
 """Numbers as a reader sees them: at least four significant digits at any scale, and never "nan"."""
 
 import math
-from datetime import date, datetime
+import re
+from datetime import date, datetime, timedelta
 
 UNDEFINED = "–"
 MINUS = "\N{MINUS SIGN}"
 STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
 SMALLEST_P = 2.2e-16  # as R prints
+FIXED_POINT = re.compile(rf"{MINUS}?[\d,]+(?:\.(\d+))?")
+FIGURE_SPACE, POINT_SPACE = "\N{FIGURE SPACE}", "\N{NARROW NO-BREAK SPACE}" * 2
 
 
 def number(value: float | None, digits: int = 4) -> str:
@@ -63,7 +66,7 @@ def percent(share: float) -> str:
     return f"{share * 100:.10g}%"
 
 
-def cell(value: object) -> str:
+def cell(value: object, digits: int = 15) -> str:
     """A value from the data, with no padding zeros."""
     match value:
         case None:
@@ -72,10 +75,33 @@ def cell(value: object) -> str:
             return str(value).upper()
         case float() if not math.isfinite(value):
             return UNDEFINED
-        case float() | int():
-            return f"{value:.15g}".replace("-", MINUS)
+        case int():
+            return str(value).replace("-", MINUS)
+        case float():
+            return f"{value:.{digits if abs(value) < 1e6 else 15}g}".replace("-", MINUS)
         case datetime():
             return value.isoformat(" ", "microseconds" if value.microsecond else "seconds")
         case date():
             return value.isoformat()
     return str(value)
+
+
+def aligned(texts: list[str]) -> list[str]:
+    """Pads numbers that are set right, so that their decimal points line up."""
+    decimals = [len(found[1] or "") if (found := FIXED_POINT.fullmatch(text)) else None for text in texts]
+    most = max((each for each in decimals if each), default=0)
+    if not most or max(map(len, texts)) + most - min(each for each in decimals if each is not None) > 15:
+        return texts
+    return [
+        text if own is None else text + ("" if own else POINT_SPACE) + FIGURE_SPACE * (most - own)
+        for text, own in zip(texts, decimals, strict=True)
+    ]
+
+
+def moment(days: float) -> str:
+    """Days since 1970 as a date, or a time to the second."""
+    try:
+        when = datetime(1970, 1, 1) + timedelta(seconds=round(days * 86_400))
+    except OverflowError:
+        return number(days)
+    return cell(when if days % 1 else when.date())

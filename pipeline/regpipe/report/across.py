@@ -1,0 +1,257 @@
+"""The groups side by side: a forest plot, their lines on shared axes, and whether they could be pooled."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from regpipe.report import rows
+from regpipe.report.content import GroupPage, Section
+from regpipe.report.fitted import CURVE_POINTS, X, curves, fits_of
+from regpipe.report.group_plots import floats
+from regpipe.report.groups import GROUP, NAME, PAGED, RANK, attach
+from regpipe.report.labels import Labels
+from regpipe.report.numbers import count, number, p_clause, percent
+from regpipe.report.pages import anchor
+from regpipe.report.plot import (
+    ALERT,
+    FAINT,
+    FIT,
+    SERIES,
+    Axis,
+    Floats,
+    Layer,
+    Line,
+    Name,
+    Plot,
+    Points,
+    Rule,
+    Style,
+    segments,
+)
+from regpipe.report.shape import Shape
+from regpipe.runs.saved import SavedRun
+
+MOST_FORESTS, MOST_NAMED, MOST_INTERVALS, MOST_LINES, MOST_PICKED_OUT = 4, 30, 160, 150, 4
+WIDTH, HEIGHT = 74, 52
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """One coefficient, in every group where it means the same."""
+
+    title: str
+    groups: pl.DataFrame  # with estimate, conf_low, conf_high and std_error
+
+
+def comparable(run: SavedRun, shape: Shape, labels: Labels, groups: pl.DataFrame) -> list[Estimates]:
+    """The coefficients that most groups have; slopes before the rest."""
+    estimated = run.scan("coefficients").filter(pl.col("estimate").is_not_null())
+    common = (
+        estimated.with_row_index(".at")
+        .group_by("term", "reference")
+        .agg(pl.len(), pl.col(".at").min())
+        .sort("len", ".at", descending=[True, False])
+        .unique("term", keep="first", maintain_order=True)
+        .head(1_000)
+        .collect()
+    )
+    formula = shape.formula
+    slopes = {v.label: v for v in formula.variables if v.kind == "value" and v not in shape.factors}
+    # Each group has its own orthogonal polynomials.
+    own_basis = [v.label for v in formula.variables if v.kind == "poly" and not v.raw]
+    terms = [
+        (term, reference)
+        for term, reference in common.select("term", "reference").iter_rows()
+        if (term != "(Intercept)" or not formula.terms) and not any(label in term for label in own_basis)
+    ]
+    found = []
+    for term, reference in sorted(terms, key=lambda each: each[0] not in slopes)[:MOST_FORESTS]:
+        own = estimated.filter(pl.col("term") == term, pl.col("reference").eq_missing(reference))
+        own = attach(own, groups, run.keys).select(GROUP, "estimate", "std_error", "conf_low", "conf_high")
+        title = term if reference is None else f"{term} against {reference}"
+        if term in slopes and sum(slopes[term] in each.variables for each in formula.terms) == 1:
+            title = "Slope" if shape.has_slope else f"Slope on {labels.name(slopes[term].argument)}"
+        elif not formula.terms and not formula.offsets:
+            title = "Mean"
+        named = groups.select(GROUP, NAME, RANK, PAGED)
+        found.append(Estimates(title, own.collect().join(named, on=GROUP, maintain_order="left")))
+    return found
+
+
+def across(
+    run: SavedRun,
+    shape: Shape,
+    labels: Labels,
+    groups: pl.DataFrame,
+    estimates: list[Estimates],
+    pages: list[GroupPage],
+) -> Section | None:
+    estimates = [each for each in estimates if each.groups.height > 1]
+    plots = [_forest(shape, labels, each) for each in estimates]
+    if shape.is_curve and (lines := _shared_lines(run, shape, labels, groups, estimates, pages)):
+        plots.insert(1, lines)
+    sentences = _pooling(run, shape) if run.has("pooling") else []
+    if len(estimates) == 1 and estimates[0].groups.height > MOST_NAMED:
+        sentences.insert(0, _range(estimates[0]))
+    return Section(sentences, plots) if plots or sentences else None
+
+
+def _range(estimates: Estimates) -> str:
+    ordered = estimates.groups.sort("estimate", maintain_order=True)
+    low, high = (f"{number(ordered['estimate'][end])} ({ordered[NAME][end]})" for end in (0, -1))
+    median = float(np.median(floats(ordered, "estimate")))
+    return f"{estimates.title}: from {low} to {high}, with a median of {number(median)}."
+
+
+def _pooling(run: SavedRun, shape: Shape) -> list[str]:
+    tests = {row["hypothesis"]: row for row in run.table("pooling").iter_rows(named=True)}
+    tests = {name: row for name, row in tests.items() if row["p_value"] is not None}
+    differ = {name: row["p_value"] < 1 - shape.model.level for name, row in tests.items()}
+    evidence = {
+        name: f"(F = {number(row['statistic'])} on {row['df']:,.0f} and {row['df_residual']:,.0f} df, "
+        f"{p_clause(row['p_value'])})"
+        for name, row in tests.items()
+    }
+    slopes, fit = ("slopes", "line") if shape.has_slope else ("coefficients, intercepts aside,", "fit")
+    if differ.get("slopes"):
+        return [f"The groups' {slopes} differ {evidence['slopes']}, so one {fit} would not do for them all."]
+    sentences = []
+    if "slopes" in tests:
+        sentences.append(f"The groups' {slopes} do not clearly differ {evidence['slopes']}.")
+    if "intercepts" in tests:
+        levels = "Their intercepts" if sentences else "The groups' intercepts"
+        levels = levels if shape.formula.terms else "The groups' means"
+        if differ["intercepts"]:
+            sentences.append(f"{levels} differ {evidence['intercepts']}, so each group needs its own level.")
+        else:
+            sentences.append(
+                f"{levels} do not clearly differ {evidence['intercepts']}, so one {fit} might do for them all."
+            )
+    return sentences
+
+
+def _forest(shape: Shape, labels: Labels, estimates: Estimates) -> Plot:
+    ordered = estimates.groups.sort("estimate", maintain_order=True).with_row_index(".place")
+    total = ordered.height
+    shown = _evenly(ordered, MOST_INTERVALS)
+    shown = pl.concat([shown, ordered.drop_nulls(RANK).sort(RANK).head(MOST_NAMED)]).unique(
+        GROUP, maintain_order=True
+    )
+    estimate, low, high, place = (floats(shown, c) for c in ("estimate", "conf_low", "conf_high", ".place"))
+    left, right = _forest_range(floats(ordered, "estimate"), np.r_[low, high])
+    beyond = (estimate < left) | (estimate > right)
+    flagged, named = shown[RANK].is_not_null().to_numpy(), total <= MOST_NAMED
+    layers: list[Layer] = [Rule(x=0)] if left <= 0 <= right else []
+    for own, style in ((~flagged, FIT), (flagged, ALERT)):
+        across = segments(low[own].clip(left, right), high[own].clip(left, right))
+        weight = (0.4, 1) if named else (0.2, 0.45)
+        layers.append(Line(across, segments(place[own], place[own]), style, *weight))
+        size = 1.9 if named else 0.8 if style is FIT else 1.3
+        layers.append(Points(estimate[own & ~beyond], place[own & ~beyond], style, size, opacity=1))
+    for side, marker in ((estimate < left, "<"), (estimate > right, ">")):
+        layers.append(
+            Points(estimate[side].clip(left, right), place[side], Style(ALERT.colour, marker), 1.8, 1)
+        )
+    if named:
+        names = tuple(
+            Name(at, name, anchor(group) if paged else None)
+            for at, name, group, paged in shown.select(".place", NAME, GROUP, PAGED).iter_rows()
+        )
+        side_axis = Axis("\N{NO-BREAK SPACE}", names=names, limits=(-0.7, total - 0.3))
+    else:
+        side_axis = Axis("Groups, ranked")
+    notes = [
+        f"{shown.height:,} of {count(total, 'group')}, spread over the ranking."
+        if shown.height < total
+        else "",
+        "Diamonds need attention." if flagged.any() else "",
+        "Arrows lie off the scale." if beyond.any() else "",
+    ]
+    longest = min(26, max(map(len, shown[NAME]))) if named else 0
+    return Plot(
+        f"{estimates.title}, with {percent(shape.model.level)} confidence intervals",
+        Axis(_estimate_title(shape, labels, estimates.title)),
+        side_axis,
+        tuple(layers),
+        WIDTH - max(0, longest - 5) * 1.5,
+        max(HEIGHT if shape.is_curve else 30, 3.3 * total) if named else HEIGHT,
+        " ".join(filter(None, notes)),
+    )
+
+
+def _forest_range(estimates: Floats, bounds: Floats) -> tuple[float, float]:
+    """Wide enough for the estimates and most intervals, but one wild group must not squash the rest."""
+    bounds = bounds[np.isfinite(bounds)]
+    known = np.r_[estimates, bounds]
+    share = 0.2 if len(estimates) <= MOST_NAMED else 0.05
+    low, high = np.quantile(estimates, [share, 1 - share], method="nearest")
+    if bounds.size:
+        inner = np.quantile(bounds, [share, 1 - share], method="nearest")
+        low, high = min(low, inner[0]), max(high, inner[1])
+    reach = 3 * (high - low) or np.inf
+    near = known[(known >= low - reach) & (known <= high + reach)]
+    left, right = float(near.min()), float(near.max())
+    # Zero is the natural yardstick, where it is not far off.
+    return (min(left, 0), max(right, 0)) if min(abs(left), abs(right)) < right - left else (left, right)
+
+
+def _estimate_title(shape: Shape, labels: Labels, title: str) -> str:
+    if title == "Mean":
+        return labels.title(shape.formula.response)
+    if title != "Slope":
+        return "Estimate"
+    x, y = shape.formula.variables[0].argument, shape.formula.response
+    per = "day" if labels.is_dated(x) else labels.unit(x) or f"unit of {labels.name(x)}"
+    return f"{labels.unit(y) or labels.name(y)} per {per}"
+
+
+def _evenly(ordered: pl.DataFrame, most: int) -> pl.DataFrame:
+    return ordered[np.linspace(0, ordered.height - 1, min(most, ordered.height)).round().astype(int)]
+
+
+def _shared_lines(
+    run: SavedRun,
+    shape: Shape,
+    labels: Labels,
+    groups: pl.DataFrame,
+    estimates: list[Estimates],
+    pages: list[GroupPage],
+) -> Plot | None:
+    fitted = groups.filter(~pl.col("status").is_in(["empty", "skipped"]))
+    if fitted.height < 2:
+        return None
+    few = fitted.height <= len(SERIES)
+    picked = fitted if few else fitted.drop_nulls(RANK).sort(RANK).head(MOST_PICKED_OUT)
+    spread = _evenly(estimates[0].groups.sort("estimate") if estimates else fitted, MOST_LINES)
+    shown = fitted.filter(pl.col(GROUP).is_in([*spread[GROUP], *picked[GROUP]]))
+    cells = rows.extents(run, shown, (), shape.number_columns)
+    lines = curves(run, shape, fits_of(run, shown), cells, shown)
+    stride = CURVE_POINTS - 1 if shape.is_straight else 1 if few else 3
+    x, y, owner = (floats(lines, c).reshape(-1, CURVE_POINTS)[:, ::stride] for c in (X, ".fitted", GROUP))
+    lifted = np.full((len(x), 1), np.nan)
+    layers: list[Layer] = []
+    if not few:
+        layers.append(Line(np.hstack([x, lifted]).ravel(), np.hstack([y, lifted]).ravel(), FAINT, 0.15))
+    styles = list(zip(picked[GROUP], picked[NAME], SERIES, strict=False))
+    scatter = {page.anchor: page.plots[0].layers for page in pages if page.plots}
+    for group, _, style in styles if few else ():
+        for layer in scatter.get(anchor(group), ()):
+            if isinstance(layer, Points):
+                layers.append(Points(layer.x, layer.y, style, opacity=0.45))
+    layers += [Line(x[owner == group], y[owner == group], style, 0.55) for group, _, style in styles]
+    (column,), response = shape.number_columns, shape.formula.response
+    notes = [
+        f"{shown.height:,} of {count(fitted.height, 'group')}." if shown.height < fitted.height else "",
+        "Those most in need of attention are picked out." if styles and not few else "",
+    ]
+    return Plot(
+        f"The fitted {'lines' if shape.is_straight else 'curves'} on shared axes",
+        Axis(labels.title(column), labels.is_dated(column)),
+        Axis(labels.title(response), labels.is_dated(response)),
+        tuple(layers),
+        WIDTH,
+        HEIGHT,
+        " ".join(filter(None, notes)),
+        tuple((name, style if few else replace(style, marker="")) for _, name, style in styles),
+    )

@@ -1,0 +1,120 @@
+"""Cuts a report into parts, has workers make them, and joins the results."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+
+import polars as pl
+
+from regpipe.compute.workers import Workers
+from regpipe.config.whole import Config
+from regpipe.progress import Progress
+from regpipe.report.across import across, comparable
+from regpipe.report.content import Report
+from regpipe.report.fitted import gather
+from regpipe.report.groups import KEY_SEPARATOR, PAGED, ranked
+from regpipe.report.labels import Labels
+from regpipe.report.listing import group_tables
+from regpipe.report.overview import MOST_PICTURES, overview
+from regpipe.report.pages import page
+from regpipe.report.parts import Part, frame, make
+from regpipe.report.printing import Printed
+from regpipe.report.shape import Shape
+from regpipe.report.theme import load_theme
+from regpipe.runs.saved import SavedRun
+
+# Fixed, so that the PDF is the same with any number of workers.
+PAGES_A_PART, TABLE_ROWS_A_PART = 16, 400
+LISTED_IN_PRINT, LISTED_ON_SCREEN = 200, 2_000
+FEWEST_FOR_WORKERS = {"pdf": 17, "html": 200}  # pages that repay starting them
+
+
+def write_report(
+    run: SavedRun, config: Config, into: Path, workers: Workers, progress: Progress, formats: Sequence[str]
+) -> list[str]:
+    progress.show("Rendering")
+    labels, theme = Labels.of(config.labels, run.manifest.data.columns), load_theme(config)
+    report = _report(run, config, labels)
+    groups = ranked(run, None if config.report.max_groups == "all" else config.report.max_groups)
+    total = int(groups[PAGED].sum())
+    if all(total < FEWEST_FOR_WORKERS[each] for each in formats):
+        workers = Workers()
+    printed: list[Printed] = []
+    with ExitStack() as stack:
+        html = stack.enter_context((into / "report.html").open("wb")) if "html" in formats else None
+        ending, done = b"", 0
+        for index, made in enumerate(
+            workers.map(make, _parts(run, labels, groups, Part(report, theme, tuple(formats))))
+        ):
+            if html and index == 0:  # by now the workers are busy
+                opening, ending = frame(report, theme)
+                html.write(opening)
+            if html:
+                html.write(made.html)
+            if made.printed:
+                printed.append(made.printed)
+            progress.show("Rendering page", done := done + made.groups, total)
+        if html:
+            html.write(ending)
+    if printed:
+        from regpipe.report.binding import bind
+
+        bind(printed[1:], printed[0], report.title, theme.scale, into / "report.pdf")
+    columns = [column.name for column in run.manifest.data.columns]
+    return [*labels.misspellings(columns), *_missing_characters(printed)]
+
+
+def _report(run: SavedRun, config: Config, labels: Labels) -> Report:
+    formula = run.model.parsed
+    predictors = " and ".join(map(labels.name, formula.predictor_columns[:3]))
+    predictors += " and others" * (len(formula.predictor_columns) > 3)
+    return Report(
+        config.title or labels.name(formula.response) + (f" by {predictors}" if predictors else ""),
+        run.model.formula,
+        KEY_SEPARATOR.join(map(labels.title, run.model.group_by)),
+        run.manifest.run_id,
+        f"{run.manifest.created:%Y-%m-%d %H:%M} UTC",
+    )
+
+
+def _parts(run: SavedRun, labels: Labels, groups: pl.DataFrame, blank: Part) -> Iterator[Part]:
+    if "pdf" in blank.formats:
+        yield replace(blank, formats=("pdf",), digits=True)
+    shape = Shape.of(run)
+    adjusted = groups.height > 1 and not run.partial
+    pages = (page(run, shape, labels, group, adjusted) for group in gather(run, shape, groups.filter(PAGED)))
+    first = list(islice(pages, MOST_PICTURES))
+    if not run.keys:  # one fit: its page follows straight on from the opening
+        yield replace(blank, overview=overview(run, shape, groups, first, None), pages=tuple(first))
+        return
+    estimates = comparable(run, shape, labels, groups)
+    listed = shape, blank.report.group_label, groups, estimates[0] if estimates else None
+    on_screen = group_tables(*listed, LISTED_ON_SCREEN, None) if "html" in blank.formats else []
+    in_print = group_tables(*listed, LISTED_IN_PRINT, TABLE_ROWS_A_PART) if "pdf" in blank.formats else []
+    yield replace(
+        blank,
+        overview=overview(run, shape, groups, first, across(run, shape, labels, groups, estimates, first)),
+        screen_table=next(iter(on_screen), None),
+        print_table=next(iter(in_print), None),
+    )
+    for table in in_print[1:]:
+        yield replace(blank, print_table=table)
+    remaining = chain(first, pages)
+    while some := tuple(islice(remaining, PAGES_A_PART)):
+        yield replace(blank, pages=some)
+
+
+def _missing_characters(printed: list[Printed]) -> list[str]:
+    missing = sorted({character for part in printed for character in part.missing_characters})
+    if not missing:
+        return []
+    listed = " ".join(
+        f"{each} (U+{ord(each):04X})" if each.isprintable() else f"U+{ord(each):04X}" for each in missing[:5]
+    )
+    return [
+        f"No font on this machine has {listed}{' and others' * (len(missing) > 5)}, so the PDF shows boxes "
+        "in their place. Install the Noto fonts (Debian: fonts-noto-core, fonts-noto-cjk, "
+        "fonts-noto-color-emoji) and render again."
+    ]

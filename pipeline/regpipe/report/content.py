@@ -1,0 +1,118 @@
+"""What the templates get: plain data that can travel to a worker. docs/report.md lists it for users."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from regpipe.report.plot import Plot
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    cells: list[str]
+    width: float = 1  # in print, against the table's other columns
+    text: bool = False  # set left, and free to wrap
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: list[Column]
+    note: str = ""
+
+    @property
+    def rows(self) -> list[tuple[str, ...]]:
+        return list(zip(*(column.cells for column in self.columns), strict=True))
+
+
+@dataclass(frozen=True)
+class Link:
+    """A group's name, and the id of its page if it has one."""
+
+    name: str
+    anchor: str | None
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    label: str
+    message: str
+
+
+@dataclass(frozen=True)
+class GroupPage:
+    name: str
+    anchor: str
+    keys: dict[str, Any]
+    glance: dict[str, Any]
+    coefficients: list[dict[str, Any]]
+    rows: str  # how many were used, and why the others were not
+    findings: list[Finding]
+    note: str = ""
+    sentences: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    plots: list[Plot] = field(default_factory=list)
+    added_variable_plots: list[Plot] = field(default_factory=list)
+    diagnostic_plots: list[Plot] = field(default_factory=list)
+    tables: dict[str, Table] = field(default_factory=dict)
+    by_hand: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Flagged:
+    group: Link
+    findings: list[Finding]
+    plot: Plot | None = None
+
+
+@dataclass(frozen=True)
+class Kind:
+    """The groups that share one kind of finding."""
+
+    label: str
+    meaning: str
+    count: int
+    groups: list[Link]
+
+
+@dataclass(frozen=True)
+class Section:
+    sentences: list[str]
+    plots: list[Plot] = field(default_factory=list)
+    table: Table | None = None
+
+
+@dataclass(frozen=True)
+class Overview:
+    facts: list[tuple[str, str]]
+    headline: str
+    explanation: str
+    same_input: bool
+    kinds: list[Kind]
+    flagged: list[Flagged]
+    flagged_left_out: int
+    notices: list[str]
+    across: Section | None
+    checks: Table | None
+    changes: Section | None
+    provenance: list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class GroupTable:
+    """The table of groups, or in print a stretch of a long one."""
+
+    table: Table
+    anchors: list[str | None]
+    sort_keys: list[tuple[float | None, ...]]  # by row, then column; None where a column sorts as text
+    continued: bool = False
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    formula: str
+    group_label: str  # empty without groups
+    run_id: str
+    created: str

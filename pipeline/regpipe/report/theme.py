@@ -1,0 +1,140 @@
+"""The report's look: the templates, a user's overrides of them, the logo and the paper."""
+
+import base64
+import io
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+from xml.etree import ElementTree
+
+import jinja2
+from jinja2 import nodes
+from PIL import Image
+
+from regpipe.errors import ConfigError, did_you_mean
+
+if TYPE_CHECKING:
+    from regpipe.config.whole import Config
+
+BUILT_IN = "regpipe"  # the prefix by which an override names the template that it extends
+PAPER_WIDTHS = {"A3": 297, "A4": 210, "A5": 148, "Letter": 216, "Legal": 216}  # mm
+LARGEST_LOGO = 5_000_000
+
+
+@dataclass(frozen=True)
+class Theme:
+    """Holds contents and no paths, since a worker may be on another machine."""
+
+    paper: str
+    logo: str | None  # a data: URL
+    overrides: dict[str, str]
+
+    @property
+    def scale(self) -> float:
+        """Type and margins follow the paper, but for the small step from A4 to Letter."""
+        return 1 if self.paper in ("Letter", "Legal") else PAPER_WIDTHS[self.paper] / PAPER_WIDTHS["A4"]
+
+    def environment(self) -> jinja2.Environment:
+        own = jinja2.PackageLoader("regpipe")
+        overrides = jinja2.FunctionLoader(
+            lambda name: (self.overrides[name], name, None) if name in self.overrides else None
+        )
+        return jinja2.Environment(
+            loader=jinja2.ChoiceLoader([overrides, own, jinja2.PrefixLoader({BUILT_IN: own})]),
+            autoescape=jinja2.select_autoescape(disabled_extensions=["css", "js"], default=True),
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            auto_reload=False,
+        )
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Turns a failure inside a user's template into a message that names the line."""
+        try:
+            yield
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            if not (own := [frame for frame in frames if frame.filename in self.overrides]):
+                raise
+            missing = "there is no template " * isinstance(error, jinja2.TemplateNotFound)
+            raise ConfigError(
+                f"report.templates: {own[-1].filename}, line {own[-1].lineno}: {missing}{error}. "
+                "docs/report.md lists the templates and their variables."
+            ) from None
+
+
+def data_url(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def load_theme(config: "Config") -> Theme:
+    report = config.report
+    theme = Theme(
+        report.paper,
+        _logo(config.folder / Path(report.logo).expanduser()) if report.logo else None,
+        _overrides(config.folder / Path(report.templates).expanduser()) if report.templates else {},
+    )
+    _check_overrides(theme)
+    return theme
+
+
+def _logo(path: Path) -> str:
+    try:
+        if path.stat().st_size > LARGEST_LOGO:
+            raise ConfigError(f"report.logo: {path} is over the limit of 5 MB. Save a smaller copy.")
+        content = path.read_bytes()
+    except OSError as error:
+        raise ConfigError(f"report.logo: cannot read {path}: {error.strerror}.") from None
+    try:
+        if path.suffix.lower() == ".svg":
+            ElementTree.fromstring(content)
+            return data_url("image/svg+xml", content)
+        with Image.open(io.BytesIO(content), formats=["PNG", "JPEG", "GIF", "WEBP"]) as image:
+            image.load()
+            return data_url(f"image/{str(image.format).lower().replace('mpo', 'jpeg')}", content)
+    except (OSError, ElementTree.ParseError, Image.DecompressionBombError):
+        raise ConfigError(
+            f"report.logo: {path} is not a usable image. Save it as PNG, JPEG or SVG."
+        ) from None
+
+
+def _overrides(folder: Path) -> dict[str, str]:
+    found = {}
+    try:
+        for path in sorted(folder.iterdir()):
+            if path.suffix in (".html", ".css", ".js") and not path.name.startswith("."):
+                found[path.name] = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise ConfigError(f"report.templates: cannot read {error.filename}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"report.templates: {path} is not UTF-8. Save it as UTF-8.") from None
+    return found
+
+
+def _check_overrides(theme: Theme) -> None:
+    """Jinja passes over a misspelt file or block in silence."""
+    environment, own = theme.environment(), jinja2.PackageLoader("regpipe")
+    for name, source in theme.overrides.items():
+        where, names = f"report.templates: {name}", own.list_templates()
+        with theme.blamed():
+            environment.get_template(name)
+        if name not in names:
+            if not any(name in other for key, other in theme.overrides.items() if key != name):
+                hint = did_you_mean(name, names) or f" The templates are: {', '.join(names)}."
+                raise ConfigError(f"{where} overrides no template, and none includes it.{hint}")
+            continue
+        tree, known = environment.parse(source), list(environment.get_template(f"{BUILT_IN}/{name}").blocks)
+        blocks = [node for node in tree.body if isinstance(node, nodes.Block)]
+        extends, line = tree.find(nodes.Extends), f'{{% extends "{BUILT_IN}/{name}" %}}'
+        texts = (node for output in tree.body if isinstance(output, nodes.Output) for node in output.nodes)
+        only_blocks = blocks and all(isinstance(n, nodes.TemplateData) and not n.data.strip() for n in texts)
+        if (extends and getattr(extends.template, "value", None) == name) or (only_blocks and not extends):
+            raise ConfigError(f"{where} must start with {line} to override single blocks.")
+        for block in blocks if extends else ():
+            if block.name not in known:
+                hint = did_you_mean(block.name, known) or f" The blocks are: {', '.join(known)}."
+                raise ConfigError(f'{where}, line {block.lineno}: there is no block "{block.name}".{hint}')
