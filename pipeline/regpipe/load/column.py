@@ -1,0 +1,334 @@
+"""A column that the config names: it sees all its cells, decides once what they are, and converts them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from typing import Literal
+
+import polars as pl
+
+from regpipe.config.data import DataConfig
+from regpipe.errors import DataError
+from regpipe.load import spellings
+from regpipe.load.evidence import Evidence, Family, parse, rivals, without_missing
+from regpipe.load.source import Source, quoted
+from regpipe.load.spellings import MOMENT, ZONED, as_text, cleaned
+from regpipe.records import Kind
+from regpipe.roles import Role
+
+MOST_LEVELS = 1_000_000  # distinct texts that are remembered, to compare them with each other
+MEASURES = 12  # more distinct cells like "3750 g" than this are measurements, not a factor's levels
+NEAR_NUMBER = r"^[<>≤≥~≈]? ?[-+−]?\d[\d.,]* ?[^\d]{0,8}[23]?$"
+PER = ("%", "‰")
+FAMILIES: dict[Kind, Family] = {
+    "number": "number",
+    "date": "date",
+    "datetime": "date",
+    "boolean": "boolean",
+    "text": "text",
+}
+NOUNS: dict[Family, str] = {"number": "a number", "date": "a date", "boolean": "true or false"}
+NOTES = {",": "decimal comma", "day": "day before month", "month": "month before day", "year": "year first"}
+
+
+def kind_of(dtype: pl.DataType) -> Kind:
+    if dtype.is_numeric() or dtype == pl.Duration:
+        return "number"
+    if dtype.is_temporal():
+        return "date" if dtype == pl.Date else "datetime"
+    return "boolean" if dtype == pl.Boolean else "text"
+
+
+def common_dtype(dtypes: Iterable[pl.DataType]) -> pl.DataType:
+    """A type that holds the values of all these types; at worst, text."""
+    dtypes = set(dtypes) - {pl.Null()}
+    if len(dtypes) == 1:
+        return dtypes.pop()
+    if dtypes and all(dtype.is_numeric() for dtype in dtypes):
+        fit = all(dtype.is_integer() and dtype not in (pl.UInt64, pl.Int128) for dtype in dtypes)
+        return pl.Int64() if fit else pl.Float64()
+    zones = {getattr(dtype, "time_zone", None) is not None for dtype in dtypes}
+    if len(zones) == 1 and all(dtype in (pl.Date, pl.Datetime) for dtype in dtypes):
+        return pl.Datetime("us", "UTC" if zones.pop() else None)
+    return pl.String()
+
+
+def conformed(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
+    if cells.dtype == dtype:
+        return cells
+    return as_text(cells) if dtype == pl.String else cells.cast(dtype)
+
+
+class Column:
+    """The role "condition" is a predictor's, for a column in `where`: nothing is asked of its text."""
+
+    def __init__(
+        self, name: str, role: Role | Literal["condition"], data: DataConfig, like: Kind | None = None
+    ) -> None:
+        self.name, self.role, self.data = name, role, data
+        self.family: Family = FAMILIES[like] if like else "text"
+        self.dtype: pl.DataType = pl.String()
+        self.notes: dict[str, None] = {}
+        self._like = like
+        self._evidence: dict[Source, Evidence] = defaultdict(Evidence)
+        self._native: Counter[pl.DataType] = Counter()  # cells, by the type that their input gave them
+        self._levels = pl.Series("text", dtype=pl.String)
+        self._is_clean = True
+        self._spelling: dict[Source, str] = {}
+        self._mark = ""
+
+    @property
+    def kind(self) -> Kind:
+        return kind_of(self.dtype)
+
+    @property
+    def is_label(self) -> bool:
+        return self.role in ("key", "cluster")
+
+    def observe(self, source: Source, cells: pl.Series, lines: pl.Series) -> pl.Series | None:
+        """Take note of a piece. Gives its numbers if they were plain, to spare `convert` the work."""
+        if cells.null_count() == len(cells):
+            self._native[cells.dtype] += 0
+            return None
+        if cells.dtype != pl.String:
+            self._native[cells.dtype] += cells.count()
+            if cells.dtype in (pl.Categorical, pl.Enum):
+                self._add_levels(cells.unique().cast(pl.String))
+            elif kind_of(cells.dtype) == "text" and cells.dtype != pl.Binary:
+                raise DataError(
+                    f"In {source.name}, {quoted(self.name)} holds {cells.dtype}, not single values."
+                )
+            return None
+        self._native[pl.String()] += 0
+        if self.is_label or self._like == "text":
+            self._add_levels(cells.unique())
+            return None
+        evidence = self._evidence[source]
+        if cells.head(10).cast(pl.Float64, strict=False).count():
+            plain = cells.cast(pl.Float64, strict=False)
+            unread = cells.filter(plain.is_null()).drop_nulls() if plain.has_nulls() else cells.clear()
+            if not without_missing(unread, self.data, any_case=True).count():
+                filled = cells.set(plain.is_null(), None) if len(unread) else cells
+                if evidence.add_plain(filled, plain, self.data):
+                    return plain
+        distinct = (
+            pl.DataFrame({"text": cells, "line": lines})
+            .group_by("text")
+            .agg(pl.col("line").first(), count=pl.len().cast(pl.Int64))
+        )
+        distinct = distinct.with_columns(text=cleaned(distinct["text"])).drop_nulls()
+        evidence.add(distinct, self.data)
+        if self.role != "number" and 2 * evidence.count("number", self.data) <= evidence.filled:
+            self._add_levels(distinct["text"])
+        self._is_clean = False
+        return None
+
+    def _add_levels(self, distinct: pl.Series) -> None:
+        text = cleaned(distinct)
+        self._is_clean &= text.equals(distinct)
+        if len(self._levels) < MOST_LEVELS:
+            self._levels = pl.concat([self._levels, text.drop_nulls().alias("text")]).unique()
+
+    def decide(self, neighbours: Callable[[Source], set[str]]) -> None:
+        """`neighbours` gives the decimal marks that an input's other columns show."""
+        if self.is_label:
+            self.dtype = common_dtype(map(_plain_dtype, self._native))
+            self.family = FAMILIES[self.kind]
+            return
+        self.family = family = self.family if self._like else self._choose_family()
+        if family == "text":
+            return
+        self._spelling = {source: self._choose_spelling(source, neighbours) for source in self._evidence}
+        native = [
+            dtype for dtype, count in self._native.items() if count and FAMILIES[kind_of(dtype)] == family
+        ]
+        marks = sum((each.marks.get(family, Counter()) for each in self._evidence.values()), Counter[str]())
+        for dtype in native:
+            marks[ZONED if getattr(dtype, "time_zone", None) else ""] += self._native[dtype]
+        currencies = Counter({mark: count for mark, count in marks.items() if mark not in ("", ZONED, *PER)})
+        self._mark = next(iter((currencies or marks).most_common(1)), ("",))[0]
+        if family == "number":
+            keeps = (
+                len(native) == 1 and not self._evidence and native[0].is_numeric() and native[0] != pl.Decimal
+            )
+            self.dtype = native[0] if keeps else pl.Float64()
+            if self._mark:
+                self.notes[f"{self._mark} sign dropped" + (", so 12% is 12" if self._mark == "%" else "")] = (
+                    None
+                )
+            if pl.Duration in native:
+                self.notes["durations in days"] = None
+        elif family == "date":
+            has_clock = any(each.has_clock for each in self._evidence.values()) or any(
+                dtype != pl.Date for dtype in native
+            )
+            timed = has_clock or self._like == "datetime"
+            self.dtype = pl.Datetime("us", "UTC" if self._mark else None) if timed else pl.Date()
+        else:
+            self.dtype = pl.Float64() if self.role == "number" and not self._like else pl.Boolean()
+            if self.dtype == pl.Float64:
+                self.notes["true as 1, false as 0"] = None
+
+    def insist_on_numbers(self) -> None:
+        """For a column of text that is compared with a number: each cell that is not one is then bad."""
+        self.family, self.dtype = "number", pl.Float64()
+
+    def _choose_family(self) -> Family:
+        # A format that was given has the first say.
+        order: list[Family] = ["date", "number"] if self.data.date_format else ["number", "date"]
+        counts = Counter({family: 0 for family in [*order, "boolean"]})
+        for family in counts:
+            counts[family] = sum(each.count(family, self.data) for each in self._evidence.values())
+        filled = sum(each.filled for each in self._evidence.values()) + self._native.total()
+        for dtype, count in self._native.items():
+            if kind_of(dtype) != "text":
+                counts[FAMILIES[kind_of(dtype)]] += count
+        family, count = counts.most_common(1)[0]
+        if self.role == "number" or not filled:
+            return family if count else "number"
+        if count == filled:
+            return "text" if self.role == "factor" and family == "date" and self._evidence else family
+        if self.role == "factor" or family == "boolean" or not self._evidence:
+            return "text"
+        # Many readings and one code such as "<LOD" are numbers, however common the code is.
+        levels = without_missing(self._levels, self.data, any_case=True).drop_nulls()
+        near = levels.filter(levels.str.contains(NEAR_NUMBER))
+        if 2 * count >= filled or (count and len(near) > 2 and len(near) > 2 * (len(levels) - len(near))):
+            return family
+        if self.role == "predictor" and len(near) > max(MEASURES, len(levels) / 2):
+            return "number"
+        return "text"
+
+    def _choose_spelling(self, source: Source, neighbours: Callable[[Source], set[str]]) -> str:
+        family, evidence = self.family, self._evidence[source]
+        best = evidence.best(family, self.data)
+        if len(best) > 1 and family in evidence.doubts:
+            verdicts = [each.best(family, self.data) for each in self._evidence.values()]
+            shown = {verdict[0] for verdict in verdicts if len(verdict) == 1}
+            line, cell = evidence.doubts[family]
+            if family == "number":
+                shown = neighbours(source) or shown
+                if not shown and not evidence.perhaps_grouped["."] and source.separator != ";":
+                    shown = {"."}  # 1.250 is what it seems, unless something speaks of decimal commas
+            if len(settled := shown.intersection(best)) != 1:
+                raise DataError(f"{source.place(line)}: {_ambiguity(self.name, cell, family, best)}")
+            best = list(settled)
+        elif len(best) > 1:
+            return best[0]
+        if note := (f"dates as {best[0]}" if "%" in best[0] else NOTES.get(best[0])):
+            self.notes[note] = None
+        if evidence.perhaps_grouped[best[0]] or evidence.surely_grouped[best[0]]:
+            self.notes["thousands separators"] = None
+        return best[0]
+
+    def convert(
+        self, source: Source, cells: pl.Series, plain: pl.Series | None = None
+    ) -> tuple[pl.Series, pl.Series | None]:
+        """The typed cells, and which of them, if any, could not be read and are null for that."""
+        if self.is_label or self.family == "text":
+            return self._label(cells), None
+        if cells.dtype != pl.String and FAMILIES[kind_of(cells.dtype)] == self.family:
+            return self._finish(_native_values(cells)), None
+        cells = as_text(cells)
+        spelling = self._spelling.get(source) or rivals(self.family, self.data)[0]
+        if self.family == "number" and self._mark not in PER:
+            if plain is None and spelling == ".":
+                plain = cells.cast(pl.Float64, strict=False)
+                plain = plain if plain.null_count() == cells.null_count() else None
+            if plain is not None and (spelling == "." or not cells.str.contains(".", literal=True).any()):
+                return self._finish(plain), None
+        distinct = cells.unique()
+        text = without_missing(cleaned(distinct), self.data, any_case=True)
+        values, marks = parse(text, self.family, spelling)
+        agrees = marks == self._mark
+        if self.family == "number":
+            agrees |= (marks == "") & ((values == 0) if self._mark in PER else True)
+        values = values.set(~agrees.fill_null(False), None)
+        bad = distinct.filter(values.is_null() & text.is_not_null())
+        typed = cells.replace_strict(distinct, values, return_dtype=values.dtype)
+        return self._finish(typed), cells.is_in(bad.implode()).fill_null(False) if len(bad) else None
+
+    def _label(self, cells: pl.Series) -> pl.Series:
+        labels = conformed(cells, self.dtype)
+        if labels.dtype != pl.String:
+            return labels.fill_nan(None) if labels.dtype.is_float() else labels
+        if self.role == "key" and self._is_clean:
+            return labels
+        distinct = labels.unique()
+        text = cleaned(distinct)
+        if self.role != "key":
+            text = without_missing(text, self.data, any_case=False)
+        return (
+            labels if text.equals(distinct) else labels.replace_strict(distinct, text, return_dtype=pl.String)
+        )
+
+    def _finish(self, values: pl.Series) -> pl.Series:
+        if self.family == "number":
+            if values.dtype.is_float() and values.is_nan().any():
+                values = values.fill_nan(None)
+            if self.data.missing:
+                codes = pl.Series(self.data.missing).str.replace(",", ".").cast(pl.Float64, strict=False)
+                if values.dtype == pl.Float32:
+                    codes = codes.cast(pl.Float32).cast(pl.Float64)
+                values = values.set(values.cast(pl.Float64).is_in(codes.drop_nulls().implode()), None)
+        return values.cast(self.dtype)
+
+    @property
+    def complaint(self) -> str:
+        """What stands before a cell that could not be read."""
+        if self._mark == ZONED:
+            return f"{self.name} is not a time with a zone, like the others"
+        return f"{self.name} is not {NOUNS[self.family]}" + (f" in {self._mark}" if self._mark else "")
+
+    def notices(self) -> list[str]:
+        if self.kind != "text" or self.role in ("order", "condition"):
+            return []
+        levels = self._levels
+        if self.role != "key":
+            levels = without_missing(levels, self.data, any_case=False).drop_nulls()
+        folded = levels.str.to_lowercase().str.replace_all(r"\s+", " ")
+        twins = pl.DataFrame({"folded": folded, "text": levels}).filter(folded.is_duplicated())
+        if twins.is_empty():
+            return []
+        sets = twins.group_by("folded").agg(pl.col("text").sort()).sort("folded")["text"]
+        shown = "; ".join(" and ".join(map(quoted, each[:4])) for each in sets.head(5))
+        more = f"; and {len(sets) - 5:,} more" if len(sets) > 5 else ""
+        return [
+            f"In {self.name}, some values differ only in letter case or spacing and were kept apart: {shown}{more}."
+        ]
+
+
+def _plain_dtype(dtype: pl.DataType) -> pl.DataType:
+    if dtype == pl.Decimal:
+        return pl.String()  # exact at any length
+    if dtype == pl.Datetime and getattr(dtype, "time_zone", None):
+        return pl.Datetime("us", "UTC")
+    is_text = kind_of(dtype) == "text" and dtype != pl.Null
+    return pl.String() if is_text or dtype in (pl.Time, pl.Duration) else dtype
+
+
+def _native_values(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.Duration:
+        return cells.dt.total_microseconds() / 86_400e6
+    if cells.dtype == pl.Time:
+        return (cells.cast(pl.Int64) // 1_000).cast(MOMENT)
+    return cells.cast(pl.Float64) if cells.dtype == pl.Decimal else cells
+
+
+def _ambiguity(name: str, cell: str, family: Family, best: list[str]) -> str:
+    if family == "number":
+        point, comma = (spellings.numbers(pl.Series([cell]), mark)["value"][0] for mark in ".,")
+        return (
+            f"in {name}, {quoted(cell)} could be {point:g} or {comma:g}, and nothing else settles it. Under "
+            f'[data], set decimal = "." if it is {point:g}, or decimal = "," if it is {comma:g}.'
+        )
+    day = cell.split()[0].rstrip(",")
+    joint = next((c for c in day if c in "/.-"), "/")
+    year = "%Y" if len(day.rpartition(joint)[2]) >= 4 else "%y"
+    clock = ["", " %H:%M", " %H:%M:%S"][min(2, cell.count(":"))]
+    if cell.lower().endswith("m"):
+        clock = clock.replace("%H", "%I") + " %p"
+    orders = {"day": ("%d", "%m", year), "month": ("%m", "%d", year), "year": (year, "%m", "%d")}
+    options = " or ".join(
+        f'date_format = "{joint.join(orders[each])}{clock}" ({each} first)' for each in best
+    )
+    return f"in {name}, {quoted(cell)} can be read as more than one date. Under [data], set {options}."

@@ -1,0 +1,139 @@
+"""What one column's cells in one input say about how they are spelled."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal
+
+import polars as pl
+
+from regpipe.config.data import DataConfig
+from regpipe.errors import ConfigError
+from regpipe.load import spellings
+from regpipe.load.source import first_line
+
+Family = Literal["number", "date", "boolean", "text"]
+THOUSANDS_OR_DECIMALS = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
+
+
+def rivals(family: Family, data: DataConfig) -> tuple[str, ...]:
+    """The spellings that a column of this family may have, the likeliest first."""
+    if family == "number":
+        return (data.decimal,) if data.decimal else (".", ",")
+    if family == "date":
+        return (data.date_format,) if data.date_format else ("day", "month", "year")
+    return ("true",)
+
+
+def parse(text: pl.Series, family: Family, spelling: str) -> pl.DataFrame:
+    if family == "number":
+        return spellings.numbers(text, spelling)
+    if family == "boolean":
+        return spellings.booleans(text)
+    try:
+        return spellings.dates(text, spelling)
+    except pl.exceptions.PolarsError as error:
+        raise ConfigError(f'data.date_format "{spelling}" cannot be used: {first_line(error)}.') from None
+
+
+def without_missing(text: pl.Series, data: DataConfig, *, any_case: bool) -> pl.Series:
+    codes = [*spellings.MISSING, *(code.strip() for code in data.missing)]
+    if any_case:
+        return text.set(text.str.to_lowercase().is_in([code.lower() for code in codes]), None)
+    return text.set(text.is_in(codes), None)
+
+
+@dataclass
+class Evidence:
+    filled: int = 0
+    read: Counter[str] = field(default_factory=Counter)  # cells, by the spelling that can read them
+    marks: dict[Family, Counter[str]] = field(default_factory=dict)
+    # The first cell that rival spellings read differently, with its line.
+    doubts: dict[Family, tuple[int, str]] = field(default_factory=dict)
+    # By decimal mark: cells like 1,250 that it would read as thousands, and cells that can be nothing else.
+    perhaps_grouped: Counter[str] = field(default_factory=Counter)
+    surely_grouped: Counter[str] = field(default_factory=Counter)
+    has_clock: bool = False
+
+    def count(self, family: Family, data: DataConfig) -> int:
+        return max(self.read[spelling] for spelling in rivals(family, data))
+
+    def best(self, family: Family, data: DataConfig) -> list[str]:
+        """The spellings that the cells leave open."""
+        most = self.count(family, data)
+        best = [spelling for spelling in rivals(family, data) if self.read[spelling] == most]
+        if family == "number" and not data.decimal and len(best) == 1:
+            # One slip of 3,5 among a hundred like 1.250 must not make thousands of them all.
+            lead = most - min(self.read["."], self.read[","])
+            if self.perhaps_grouped[best[0]] > lead and not self.surely_grouped[best[0]]:
+                return [".", ","]
+        return best
+
+    def add_plain(self, cells: pl.Series, values: pl.Series, data: DataConfig) -> bool:
+        """Count cells that are all plain numbers, if a glance shows that no other spelling comes close."""
+        if values.null_count() != cells.null_count() or _is_compact(data.date_format):
+            return False
+        head = cells.head(1_000)
+        if (head.str.contains(".", literal=True) & ~head.str.contains(THOUSANDS_OR_DECIMALS)).any():
+            readers = "." if data.decimal != "," else ""
+        else:
+            readers = "" if cells.str.contains(".", literal=True).any() else ".,"
+        if readers:
+            self.filled += (filled := cells.count())
+            self.read.update(dict.fromkeys(readers, filled))
+            self.marks.setdefault("number", Counter())[""] += filled
+        return bool(readers)
+
+    def add(self, distinct: pl.DataFrame, data: DataConfig) -> None:
+        """Count distinct cells, given as their `text`, their `count` and the first `line` that has them."""
+        distinct = distinct.filter(without_missing(distinct["text"], data, any_case=True).is_not_null())
+        self.filled += int(distinct["count"].sum())
+        is_number = self._add_family("number", distinct, data)
+        if not _is_compact(data.date_format):
+            distinct = distinct.filter(~is_number)
+        has_digit = distinct["text"].str.contains(r"\d")
+        self._add_family("boolean", distinct.filter(~has_digit), data)
+        is_date = self._add_family("date", dated := distinct.filter(has_digit), data)
+        if is_date.any():
+            clocks = dated["text"].filter(is_date).str.contains(":", literal=True)
+            self.has_clock |= clocks.any() or any(f"%{code}" in (data.date_format or "") for code in "HIs")
+
+    def _add_family(self, family: Family, distinct: pl.DataFrame, data: DataConfig) -> pl.Series:
+        if distinct.is_empty():
+            return pl.Series(dtype=pl.Boolean)
+        text, count = distinct["text"], distinct["count"]
+        parsed = {spelling: parse(text, family, spelling) for spelling in rivals(family, data)}
+        values = pl.DataFrame({str(place): each["value"] for place, each in enumerate(parsed.values())})
+        readable, differ = values.select(
+            readable=pl.any_horizontal(pl.all().is_not_null()),
+            differ=(pl.min_horizontal(pl.all()) != pl.max_horizontal(pl.all())).fill_null(False),
+        )
+        if differ.any():
+            self.doubts.setdefault(family, distinct.filter(differ).sort("line").select("line", "text").row(0))
+        for spelling, each in parsed.items():
+            read = each["value"].is_not_null()
+            self.read[spelling] += int(count.filter(read).sum())
+            if family == "number":
+                grouped = read & text.str.contains("," if spelling == "." else ".", literal=True)
+                self.perhaps_grouped[spelling] += int(count.filter(grouped & differ).sum())
+                self.surely_grouped[spelling] += int(count.filter(grouped & ~differ).sum())
+        marks = pl.DataFrame({"mark": next(iter(parsed.values()))["mark"], "count": count}).filter(readable)
+        self.marks.setdefault(family, Counter()).update(
+            dict(marks.group_by("mark").sum().sort("mark").rows())
+        )
+        return readable
+
+
+def _is_compact(date_format: str | None) -> bool:
+    """Whether dates in this format, such as 20260131, also read as numbers."""
+    return date_format is not None and date_format.replace("%", "").isalpha()
+
+
+def decimal_marks(sample: pl.DataFrame, data: DataConfig) -> set[str]:
+    """The decimal marks of those columns of text that are all numbers under just one mark."""
+    marks = set()
+    for cells in sample:
+        text = without_missing(spellings.cleaned(cells), data, any_case=True).drop_nulls()
+        readers = [mark for mark in ".," if not spellings.numbers(text, mark)["value"].has_nulls()]
+        if len(readers) == 1:
+            marks.add(readers[0])
+    return marks

@@ -1,0 +1,64 @@
+"""Where pieces wait while their columns are being decided: in memory, and past a limit on disk."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import polars as pl
+
+from regpipe.load.headers import LINE
+from regpipe.load.source import Source, size_in_memory
+
+
+@dataclass(frozen=True)
+class Piece:
+    source: Source
+    frame: pl.DataFrame  # the input's columns, and LINE
+    plain: dict[str, pl.Series] = field(default_factory=dict)  # columns already read as plain numbers
+
+    @property
+    def lines(self) -> pl.Series:
+        return self.frame[LINE]
+
+    def cells(self, name: str) -> pl.Series:
+        """A column, which is empty if this input does not have it."""
+        if name in self.frame:
+            return self.frame[name]
+        return pl.repeat(None, self.frame.height, dtype=pl.Null, eager=True).alias(name)
+
+    def filter(self, keep: pl.Series) -> "Piece":
+        return Piece(self.source, self.frame.filter(keep))
+
+
+class Spool:
+    def __init__(self, scratch: Path, limit: int) -> None:
+        self._scratch, self._room = scratch, limit
+        self._held: list[tuple[Piece, Path | None]] = []
+
+    def add(self, piece: Piece) -> None:
+        self._room -= size_in_memory(piece.frame)
+        if self._room >= 0 or not piece.frame.height:
+            self._held.append((piece, None))
+            return
+        with tempfile.NamedTemporaryFile(dir=self._scratch, suffix=".arrow", delete=False) as file:
+            # Written by Python, so that a full disk is an OSError that says so.
+            file.write(piece.frame.write_ipc(None, compression="lz4").getbuffer())
+        self._held.append((Piece(piece.source, pl.DataFrame()), Path(file.name)))
+
+    def __iter__(self) -> Iterator[Piece]:
+        return (_fetch(*held) for held in self._held)
+
+    def drain(self) -> Iterator[Piece]:
+        """The pieces for the last time, each freed as it goes."""
+        self._held.reverse()
+        while self._held:
+            piece, file = self._held.pop()
+            piece = _fetch(piece, file)
+            if file:
+                file.unlink()
+            yield piece
+
+
+def _fetch(piece: Piece, file: Path | None) -> Piece:
+    return replace(piece, frame=pl.read_ipc(file.read_bytes())) if file else piece

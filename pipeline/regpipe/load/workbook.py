@@ -1,0 +1,96 @@
+"""A workbook -> the table on the sheet that has the wanted columns."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
+
+import polars as pl
+
+from regpipe.config.data import DataConfig
+from regpipe.errors import ConfigError, DataError, did_you_mean
+from regpipe.load.headers import HEADER_ROWS, best_header, distinct_names, find
+from regpipe.load.source import Content, Pieces, Source, counting, first_line, quoted, without_blank_rows
+from regpipe.load.spellings import as_text
+
+if TYPE_CHECKING:
+    from fastexcel import ExcelReader
+
+AS: tuple[Literal["string", "float", "boolean"], ...] = ("string", "float", "boolean")
+
+
+def read(source: Source, content: Content, wanted: Sequence[str], data: DataConfig) -> Pieces:
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(content if isinstance(content, bytes) else content.read_bytes())
+        sheet, top = _find_table(book, source, wanted, data)
+        texts, floats, flags = (
+            book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars() for dtype in AS
+        )
+    except fastexcel.FastExcelError as error:
+        raise DataError(
+            f"{source.name} cannot be read as a workbook: {first_line(error)}. If it has a password, "
+            "save a copy without; if it is a zip archive, unpack it."
+        ) from None
+    if texts.is_empty():
+        return
+    source.laid_out = True
+    if len(book.sheet_names) > 1:
+        source.unit = f"sheet {quoted(sheet)}, row"
+        source.how.append(f"sheet {quoted(sheet)}")
+    if top:
+        source.how.append(f"header in row {top + 1}")
+    names = distinct_names([cell or "" for cell in texts.row(top)], wanted, source.name)
+    _, lines = without_blank_rows(texts[top + 1 :], counting(top + 2, texts.height - top - 1))
+    columns = zip(names, texts[lines - 1], floats[lines - 1], flags[lines - 1], strict=True)
+    yield pl.DataFrame({name: _column(*reads, data.decimal) for name, *reads in columns}), lines
+
+
+def _find_table(
+    book: "ExcelReader", source: Source, wanted: Sequence[str], data: DataConfig
+) -> tuple[str, int]:
+    sheets = book.sheet_names
+    if data.sheet:
+        if not (named := find(data.sheet, sheets, source.name)):
+            raise ConfigError(
+                f"{source.name} has no sheet {quoted(data.sheet)}.{did_you_mean(data.sheet, sheets)} "
+                f"Its sheets are: {', '.join(map(quoted, sheets))}."
+            )
+        sheets = [named]
+    scores, tops = {}, {}
+    for name in sheets:
+        sheet = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=HEADER_ROWS, dtypes="string")
+        rows = sheet.to_polars().fill_null("").rows()
+        score, tops[name] = best_header(rows, wanted)
+        scores[name] = (score, len(rows) > tops[name] + 1, sheet.visible == "visible")
+    best = [name for name in sheets if scores[name] == max(scores.values())]
+    if len(best) > 1 and scores[best[0]][0] == len(wanted):
+        raise DataError(
+            f"In {source.name}, the sheets {' and '.join(map(quoted, best))} each have the columns. "
+            f"Name one under [data], as in sheet = {quoted(best[0])}."
+        )
+    return best[0], tops[best[0]]
+
+
+def _column(texts: pl.Series, floats: pl.Series, flags: pl.Series, decimal: str | None) -> pl.Series:
+    """A column's cells, from reading it three ways.
+
+    As text, a number is rounded; as a float, the text "007" is 7; only a true number also reads as a flag.
+    """
+    is_number = flags.is_not_null() & floats.is_not_null() & ~texts.is_in(["true", "false"])
+    typed = texts.filter(~is_number).drop_nulls()
+    if typed.is_empty() and is_number.any():
+        whole = ((floats == floats.round()) & (floats.abs() < 2**53)).all()
+        return floats.cast(pl.Int64) if whole else floats
+    numbers = as_text(floats)
+    if typed.str.contains(r"^[^\pL]*\d[.,]\d[^\pL]*$").any():
+        # True numbers join those stored as text, in their spelling and never in the doubtful form 1.234.
+        numbers = numbers.str.replace(r"(\.\d{3})$", "${1}0")
+        if decimal is None and typed.str.contains(r"\d,(\d\d?|\d{4,})\D*$").any():
+            decimal = ","
+    cells = numbers.str.replace(".", decimal or ".", literal=True).zip_with(is_number, texts)
+    # A date cell reads as ISO text.
+    moments = cells.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
+    days = cells.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1")
+    if cells.null_count() == moments.null_count() < len(cells):
+        return moments.dt.date() if (days != cells).all() else moments
+    return days
