@@ -1,7 +1,10 @@
-"""One line of progress on a terminal, and nothing anywhere else."""
+"""How far a run has got: one line on a terminal, and the time that each stage took."""
 
 import sys
-from dataclasses import dataclass
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 CLEAR_LINE = "\r\x1b[K"
 
@@ -19,3 +22,14 @@ class Progress:
     def _write(self, text: str) -> None:
         if self.visible:
             print(CLEAR_LINE + text, end="", file=sys.stderr, flush=True)
+
+
+@dataclass(frozen=True)
+class Stopwatch:
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    @contextmanager
+    def timing(self, stage: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[stage] = round(time.perf_counter() - start, 3)

@@ -8,10 +8,13 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from multiprocessing.connection import wait
 from typing import TypeVar
 
+from regpipe.compute.cluster import Cluster, connect
+from regpipe.compute.limits import default_memory, default_workers
+from regpipe.config.whole import MIN_MEMORY, ComputeConfig
 from regpipe.errors import MachineError
 
 Task = TypeVar("Task")
@@ -24,6 +27,8 @@ class Workers:
 
     count: int = 1
     executor: Executor | None = None
+    cluster: Cluster | None = None
+    memory: int = field(default_factory=default_memory)  # bytes, for one task on the tables
 
     def map(self, function: Callable[[Task], Answer], tasks: Iterable[Task]) -> Iterator[Answer]:
         """Answers in the tasks' order. Only a few tasks are made ahead, so memory stays flat."""
@@ -37,6 +42,17 @@ class Workers:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+@contextmanager
+def start_workers(compute: ComputeConfig) -> Iterator[Workers]:
+    if compute.scheduler:
+        with connect(compute.scheduler) as cluster:
+            memory = compute.memory or cluster.memory_per_task or default_memory()
+            yield Workers(cluster.threads, cluster.executor, cluster, max(memory, MIN_MEMORY))
+    else:
+        with local_processes(compute.workers or default_workers()) as workers:
+            yield replace(workers, memory=compute.memory or max(workers.memory, MIN_MEMORY))
 
 
 @contextmanager

@@ -11,6 +11,8 @@ from regpipe.config.model import Check, ModelConfig, PredictConfig
 from regpipe.config.report import Label, ReportConfig
 from regpipe.config.section import OneOrMore, Section, Text
 
+MIN_MEMORY = 500_000_000
+
 
 class OutputConfig(Section):
     dir: Text | None = None
@@ -27,7 +29,7 @@ class ComputeConfig(Section):
     @field_validator("memory")
     @classmethod
     def _is_enough(cls, memory: ByteSize | None) -> ByteSize | None:
-        if memory is not None and memory < 500_000_000:
+        if memory is not None and memory < MIN_MEMORY:
             raise ValueError('regpipe needs at least "500MB". Give the unit, as in "4GB".')
         return memory
 

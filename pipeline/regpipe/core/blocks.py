@@ -1,0 +1,64 @@
+"""Stacks groups of like size into rectangular blocks, padded with rows of weight zero.
+
+A group's padded size depends on its own size alone, so its arithmetic, and with it every bit of its
+result, does not depend on the other groups or on the number of threads.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from regpipe.core.arrays import Flags, Ints
+
+BLOCK_CELLS = 2**19
+
+
+@dataclass(frozen=True)
+class Segments:
+    """Row numbers, one group after another."""
+
+    rows: Ints
+    starts: Ints
+    counts: Ints
+
+    @classmethod
+    def of(cls, rows: Ints, counts: Ints) -> "Segments":
+        return cls(rows, np.cumsum(counts) - counts, counts)
+
+    def keeping(self, wanted: Flags) -> "Segments":
+        """Only the rows for which `wanted`, indexed by row number, is true."""
+        if wanted.all():
+            return self
+        kept = wanted[self.rows]
+        before = np.concatenate([[0], np.cumsum(kept)])
+        return Segments.of(self.rows[kept], before[self.starts + self.counts] - before[self.starts])
+
+
+@dataclass(frozen=True)
+class Block:
+    segments: Segments
+    groups: Ints
+    size: int
+
+    def rows(self) -> tuple[Ints, Flags]:
+        """Each group's row numbers, padded by repeating its last, and which of them are not padding."""
+        place, counts = np.arange(self.size), self.segments.counts[self.groups, None]
+        first = self.segments.starts[self.groups, None]
+        return self.segments.rows.take(first + np.minimum(place, counts - 1)), place < counts
+
+
+def padded_size(counts: Ints) -> Ints:
+    """Rounds up to three significant bits: 1 to 8, 10, 12, 14, 16, 20 and so on."""
+    step = 2 ** np.maximum(np.frexp(counts)[1].astype(np.intp) - 3, 0)
+    return -(-counts // step) * step
+
+
+def blocks(segments: Segments, groups: Ints, columns: int) -> Iterator[Block]:
+    """Blocks that hold `groups`, none of which may be empty; the largest groups come first."""
+    sizes = padded_size(segments.counts[groups])
+    for size in np.flatnonzero(np.bincount(sizes))[::-1].tolist():
+        alike = groups[sizes == size]
+        cells = (size + columns) * (columns + 4)
+        for members in np.array_split(alike, min(len(alike), -(-len(alike) * cells // BLOCK_CELLS))):
+            yield Block(segments, members, size)

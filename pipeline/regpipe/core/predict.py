@@ -1,0 +1,43 @@
+"""A fitted line, kept in the centred form in which it predicts without cancellation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regpipe.core.arrays import Floats, defined
+from regpipe.core.covariance import Covariance
+from regpipe.core.double import Double
+from regpipe.core.solve import Solution
+
+
+@dataclass(frozen=True)
+class Line:
+    centre: Floats
+    centred: Floats  # coefficients, with the response's centre in the intercept; NaN where aliased
+    basis: Floats  # R⁻¹, with the relations in the aliased columns
+    slack: Floats  # how far one row may stray from each relation
+
+    @classmethod
+    def of(cls, fit: Solution) -> "Line":
+        centred = defined(fit.qr.kept, fit.centred)
+        centred[:, 0] += fit.problem.y_centre
+        slack = 10 * fit.qr.slack / np.sqrt(fit.problem.total_weight)[:, None]
+        return cls(fit.problem.centre, centred, fit.qr.r_inverse + fit.qr.relations, slack)
+
+    def predict(self, new: Double, errors: Covariance) -> tuple[Floats, Floats]:
+        """The fit and its standard error. NaN for a row that breaks a relation which held in the data."""
+        x, aliased = new.less(self.centre[..., None]), np.isnan(self.centred)
+        along = x.mT @ self.basis
+        allowed = self.slack[:, None] + 1e-9 * (np.abs(x).mT @ np.abs(self.basis))
+        estimable = ~((np.abs(along) > allowed) & aliased[:, None]).any(axis=2)
+        fitted = np.vecmat(np.where(aliased, 0, self.centred), x)
+        return defined(estimable, fitted), defined(
+            estimable, errors.standard_error(along * ~aliased[:, None])
+        )
+
+    def partial_columns(self, rows: Double) -> Floats:
+        """Each column with all the others regressed out: X (X'WX)⁻¹ eⱼ over that matrix's diagonal."""
+        r_inverse = self.basis * ~np.isnan(self.centred)[:, None]
+        q = r_inverse.mT @ rows.less(self.centre[..., None])
+        partial: Floats = r_inverse @ q / (r_inverse**2).sum(axis=2, keepdims=True)
+        return partial

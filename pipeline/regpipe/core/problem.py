@@ -1,0 +1,84 @@
+"""One block's least-squares problem, and its centred, weighted form."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from regpipe.core import double
+from regpipe.core.arrays import Flags, Floats, dot, mean, norm
+from regpipe.core.double import Double
+from regpipe.core.qr import QR, decompose
+
+
+@dataclass(frozen=True)
+class Problem:
+    x: Double  # with an intercept, the first column is ones
+    y: Floats
+    present: Floats  # 1, and 0 in the padding
+    weights: Floats | None  # 0 in the padding
+    intercept: bool
+    tolerance: Floats  # for `decompose`
+
+    @cached_property
+    def n(self) -> Floats:
+        return dot(self.present, self.present)
+
+    @property
+    def weight(self) -> Floats:
+        return self.present if self.weights is None else self.weights
+
+    @cached_property
+    def root_weight(self) -> Floats:
+        return self.present if self.weights is None else np.sqrt(self.weights)
+
+    @cached_property
+    def total_weight(self) -> Floats:
+        return self.n if self.weights is None else dot(self.weights, self.present)
+
+    @cached_property
+    def centre(self) -> Floats:
+        """Subtracting a number near the data is exact, and spares all later steps the cancellation."""
+        if not self.intercept:
+            return np.zeros(self.x.high.shape[:2])
+        means = mean(self.x.high, self.weight[:, None], self.total_weight[:, None])
+        means[:, 0] = 0
+        return means
+
+    @cached_property
+    def y_centre(self) -> Floats:
+        return mean(self.y, self.weight, self.total_weight) if self.intercept else np.zeros(len(self.y))
+
+    def centred_x(self) -> Floats:
+        centred = self.x.less(self.centre[..., None])
+        centred *= self.root_weight[:, None]
+        return centred
+
+    def centred_y(self) -> Floats:
+        centred = self.y - self.y_centre[:, None]
+        centred *= self.root_weight
+        return centred
+
+    def exact_centred_x(self) -> Double:
+        """Without rounding, and without the weights."""
+        return double.add(self.x, Double(-self.centre[..., None]))
+
+    def uncentred_length(self, length: Floats) -> Floats:
+        return np.hypot(length, self.centre * np.sqrt(self.total_weight)[:, None])
+
+    def decomposed(self) -> tuple[QR, Floats]:
+        """The centred, weighted design as QR, and the lengths of its columns."""
+        x = self.centred_x()
+        lengths = norm(x)
+        return decompose(x, self.uncentred_length(lengths), self.tolerance), lengths
+
+    def only(self, groups: Flags) -> "Problem":
+        high, low = self.x
+        return Problem(
+            Double(high[groups], None if low is None else low[groups]),
+            self.y[groups],
+            self.present[groups],
+            None if self.weights is None else self.weights[groups],
+            self.intercept,
+            self.tolerance,
+        )

@@ -1,0 +1,45 @@
+"""Wins back the digits that hard data costs, in double-double arithmetic."""
+
+import numpy as np
+
+from regpipe.core.arrays import Floats
+from regpipe.core.double import Double, add, multiply, total
+from regpipe.core.problem import Problem
+from regpipe.core.qr import decompose, expand
+
+
+def refined_qr(problem: Problem, r_inverse: Floats) -> tuple[Floats, Floats]:
+    """Q and R⁻¹ again, from X·R⁻¹ formed without rounding, which is near orthonormal and so easy."""
+    x = problem.exact_centred_x()
+    columns = r_inverse.shape[1]
+    nearly_q = np.stack(
+        [total(multiply(x, Double(r_inverse[:, :, j, None])), axis=1).high for j in range(columns)], axis=1
+    )
+    nearly_q *= problem.root_weight[:, None]
+    again = decompose(nearly_q, np.zeros(r_inverse.shape[:2]), problem.tolerance)
+    return again.q, r_inverse @ again.r_inverse
+
+
+def refined_fit(
+    problem: Problem, q: Floats, r_inverse: Floats, centred: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """One step of iterative refinement: the centred coefficients, the fit at zero, and the residuals.
+
+    Both the residuals and X'We need the extra digits; with the first alone, large residuals keep the error.
+    """
+    x = problem.exact_centred_x()
+    y = add(Double(problem.y), Double(-problem.y_centre[:, None]))
+    residual = add(y, total(multiply(x, Double(-centred[..., None])), axis=1))
+    high, low = multiply(residual, Double(problem.weight))
+    gradient = total(multiply(x, Double(high[:, None], None if low is None else low[:, None])), axis=2).high
+    along_q = np.vecmat(gradient, r_inverse)
+    step = np.matvec(r_inverse, along_q)
+
+    origin = -problem.centre
+    origin[:, 0] = 1
+    at_origin = total(multiply(add(Double(centred), Double(step)), Double(origin)), axis=1)
+    return (
+        centred + step,
+        add(at_origin, Double(problem.y_centre)).high,
+        residual.high * problem.root_weight - expand(along_q, q),
+    )

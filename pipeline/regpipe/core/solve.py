@@ -1,0 +1,109 @@
+"""The least-squares solution of each group in a block."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from regpipe.core.arrays import EPSILON, Flags, Floats, defined, dot, norm
+from regpipe.core.problem import Problem
+from regpipe.core.qr import QR, project_out
+from regpipe.core.refine import refined_fit, refined_qr
+
+# A group is refined only if plain arithmetic could leave it a larger relative error than this.
+ERROR_ALLOWED = 1e-13
+# Refining Q costs a hundred times the plain decomposition, which only narrow designs can afford.
+MAX_COLUMNS_TO_REFINE_Q = 100
+
+
+@dataclass(frozen=True)
+class Solution:
+    problem: Problem
+    qr: QR
+    effects: Floats  # Q'y
+    centred: Floats  # the coefficients of the centred problem; zero where aliased
+    estimate: Floats  # zero where aliased
+    residual: Floats  # weighted
+    residual_length: Floats  # zero where the fit is exact
+    rounding: Floats  # the length of the error that rounding the data to floats can cause
+    constant: Flags  # the response does not vary
+
+    @cached_property
+    def rank(self) -> Floats:
+        return self.qr.kept @ np.ones(self.qr.kept.shape[1])
+
+    @cached_property
+    def df_residual(self) -> Floats:
+        return self.problem.n - self.rank
+
+    @cached_property
+    def df_model(self) -> Floats:
+        return self.rank - self.problem.intercept
+
+    @cached_property
+    def sigma(self) -> Floats:
+        return defined(self.df_residual > 0, self.residual_length / np.sqrt(self.df_residual))
+
+    @cached_property
+    def explained_length(self) -> Floats:
+        return norm(self.effects[:, int(self.problem.intercept) :])
+
+    @cached_property
+    def unit_residual(self) -> Floats:
+        """The residuals scaled to length 1, which frees all that uses them from the data's units."""
+        return self.residual * defined(self.residual_length > 0, 1 / self.residual_length)[:, None]
+
+    @cached_property
+    def r_inverse(self) -> Floats:
+        """R⁻¹ for the estimates, that is, with the centring undone."""
+        return uncentred(self.problem, self.qr.r_inverse)
+
+
+def uncentred(problem: Problem, r_inverse: Floats) -> Floats:
+    shifted = r_inverse.copy()
+    shifted[:, 0] -= np.vecmat(problem.centre, r_inverse)
+    return shifted
+
+
+def solve(problem: Problem) -> Solution:
+    qr, lengths = problem.decomposed()
+    # Where the design has low parts, plain arithmetic drops digits that the data has.
+    rounded_at = lengths if problem.x.low is None else problem.uncentred_length(lengths)
+    condition = norm(lengths * norm(qr.r_inverse))
+    ill = EPSILON * condition > ERROR_ALLOWED
+    if ill.any() and lengths.shape[1] <= MAX_COLUMNS_TO_REFINE_Q:
+        qr.q[ill], qr.r_inverse[ill] = refined_qr(problem.only(ill), qr.r_inverse[ill])
+
+    residual = problem.centred_y()
+    effects = project_out(qr.q, residual)
+    residual_length = norm(residual)
+    spread = np.hypot(norm(effects[:, int(problem.intercept) :]), residual_length)
+    y_length = np.hypot(spread, problem.y_centre * np.sqrt(problem.total_weight))
+    constant = spread <= EPSILON * y_length
+    effects[constant, int(problem.intercept) :] = 0
+    centred = np.matvec(qr.r_inverse, effects)
+    estimate = centred.copy()
+    estimate[:, 0] += problem.y_centre - dot(problem.centre, centred)
+
+    # First-order bounds on the errors so far.
+    error = EPSILON * (spread + dot(np.abs(centred), rounded_at))
+    estimate_error = (
+        norm(uncentred(problem, qr.r_inverse)) * (error + EPSILON * condition * residual_length)[:, None]
+    )
+    estimate_error[:, 0] += EPSILON * np.abs(problem.y_centre)
+    hard = (estimate_error > ERROR_ALLOWED * np.abs(estimate)).any(axis=1)
+    hard = (hard | (error > ERROR_ALLOWED * residual_length) & (problem.n > qr.kept.shape[1])) & ~constant
+    if hard.any():
+        centred[hard], at_origin, residual[hard] = refined_fit(
+            problem.only(hard), qr.q[hard], qr.r_inverse[hard], centred[hard]
+        )
+        estimate[hard] = centred[hard]
+        if problem.intercept:
+            estimate[hard, 0] = at_origin
+        residual_length[hard] = norm(residual[hard])
+
+    # Residuals that rounding alone explains are no evidence of anything: such a fit is exact.
+    rounding = EPSILON * (y_length + dot(np.abs(centred), problem.uncentred_length(lengths)))
+    exact = (residual_length <= rounding) | (problem.n == qr.kept.sum(axis=1))
+    residual[exact], residual_length[exact] = 0, 0
+    return Solution(problem, qr, effects, centred, estimate, residual, residual_length, rounding, constant)

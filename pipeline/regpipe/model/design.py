@@ -1,0 +1,161 @@
+"""A formula's design columns. Groups whose factors have equally many levels share one `Shape`."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+
+from regpipe.core import double
+from regpipe.core.arrays import Floats, Ints
+from regpipe.core.double import Double
+from regpipe.core.qr import ALIAS_TOLERANCE
+from regpipe.formula import Formula, Variable
+from regpipe.model.values import is_comparison
+from regpipe.records import ColumnReading
+
+MAX_COEFFICIENTS = 1_000
+FLOAT32_TOLERANCE = 2 * float(np.finfo(np.float32).eps)
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One design column: the product of a level of each factor and a component of each numeric variable."""
+
+    term: int  # -1 for the intercept
+    parts: tuple[tuple[Variable, int], ...]
+
+    @property
+    def columns(self) -> set[str]:
+        return {column for variable, _ in self.parts for column in variable.argument.columns}
+
+
+@dataclass(frozen=True)
+class Shape:
+    groups: Ints
+    slots: tuple[Slot, ...]
+
+
+@dataclass(frozen=True)
+class Design:
+    formula: Formula
+    factors: tuple[Variable, ...]
+    text_columns: frozenset[str]
+
+    @classmethod
+    def of(cls, formula: Formula, columns: Sequence[ColumnReading]) -> "Design":
+        categorical = {column.name for column in columns if column.kind in ("text", "boolean")}
+        factors = tuple(
+            variable
+            for variable in formula.variables
+            if variable.kind == "factor"
+            or (
+                variable.kind == "value"
+                and (variable.column in categorical or is_comparison(variable.argument))
+            )
+        )
+        text = frozenset(column.name for column in columns if column.kind == "text")
+        return cls(formula, factors, text)
+
+    @property
+    def numeric(self) -> list[Variable]:
+        return [variable for variable in self.formula.variables if variable not in self.factors]
+
+    @property
+    def has_one_predictor(self) -> bool:
+        return len(self.formula.variables) == 1 and not self.factors and self.formula.variables[0].degree == 1
+
+    @cached_property
+    def contrasted(self) -> set[tuple[int, Variable]]:
+        """The factors that leave out their reference level, by term.
+
+        R's marginality rule: one does so where the rest of its term is within an earlier term. Without an
+        intercept, the first factor of all stands in for it and keeps every level.
+        """
+        sets = [set(term.variables) for term in self.formula.terms]
+        used = [
+            (i, v) for i, term in enumerate(self.formula.terms) for v in term.variables if v in self.factors
+        ]
+        return {
+            (index, factor)
+            for index, factor in used[0 if self.formula.intercept else 1 :]
+            if any(sets[index] - {factor} <= earlier for earlier in [set(), *sets[:index]])
+        }
+
+    def widths(self, level_counts: Ints) -> Floats:
+        """Each group's number of columns for each term, from its factors' numbers of levels."""
+        widths = np.ones((len(level_counts), len(self.formula.terms)))
+        for index, term in enumerate(self.formula.terms):
+            for variable in term.variables:
+                if variable in self.factors:
+                    levels = level_counts[:, self.factors.index(variable)]
+                    widths[:, index] *= np.maximum(levels - ((index, variable) in self.contrasted), 0)
+                else:
+                    widths[:, index] *= variable.degree
+        return widths
+
+    def slots(self, level_counts: Sequence[int]) -> tuple[Slot, ...]:
+        levels = dict(zip(self.factors, level_counts, strict=True))
+        slots = [Slot(-1, ())] if self.formula.intercept else []
+        for index, term in enumerate(self.formula.terms):
+            choices = [
+                [(v, k) for k in range((index, v) in self.contrasted, levels.get(v, v.degree))]
+                for v in term.variables
+            ]
+            # As in R, the first variable varies fastest.
+            slots += [Slot(index, parts[::-1]) for parts in itertools.product(*choices[::-1])]
+        return tuple(slots)
+
+    def shapes(self, level_counts: Ints, groups: Ints) -> list[Shape]:
+        kind = np.zeros(len(groups), np.intp)
+        for counts in level_counts[groups].T:
+            kind = np.unique(kind * (counts.max(initial=0) + 1) + counts, return_inverse=True)[1]
+        alike = np.split(groups[np.argsort(kind, kind="stable")], np.cumsum(np.bincount(kind))[:-1])
+        return [Shape(each, self.slots(level_counts[each[0]].tolist())) for each in alike if each.size]
+
+
+@dataclass(frozen=True)
+class Ingredients:
+    """What design columns are made of, for every row."""
+
+    components: Mapping[Variable, Sequence[Double]]
+    codes: Mapping[Variable, Ints]  # each row's level, numbered within its group; -1 if the group lacks it
+
+    @cached_property
+    def have_low_parts(self) -> bool:
+        return any(each.low is not None for components in self.components.values() for each in components)
+
+    @np.errstate(all="ignore")
+    def matrix(self, slots: Sequence[Slot], rows: Ints) -> Double:
+        codes = {variable: each.take(rows) for variable, each in self.codes.items()}
+
+        def part(variable: Variable, index: int) -> Double:
+            if variable in codes:
+                return Double((codes[variable] == index) * 1.0)
+            high, low = self.components[variable][index]
+            return Double(high.take(rows), None if low is None else low.take(rows))
+
+        shape = (len(rows), len(slots), rows.shape[1])
+        x = Double(np.empty(shape), np.zeros(shape) if self.have_low_parts else None)
+        times = double.multiply if self.have_low_parts else lambda a, b: Double(a.high * b.high)
+        for j, slot in enumerate(slots):
+            column = reduce(times, (part(*each) for each in slot.parts)) if slot.parts else Double(np.ones(1))
+            x.high[:, j] = column.high
+            if x.low is not None and column.low is not None:
+                x.low[:, j] = column.low
+        return x
+
+
+def tolerances(slots: Sequence[Slot], float32_columns: set[str]) -> Floats:
+    """For `decompose`: a Float32 column can repeat another only to its own precision.
+
+    Columns made from the same Float32 values, as x and I(x^2) are, share its rounding, so it is no noise
+    between them.
+    """
+    tolerance = np.full((len(slots), len(slots)), ALIAS_TOLERANCE)
+    for j, slot in enumerate(slots if float32_columns else ()):
+        if len(slot.parts) == 1 and slot.parts[0][0].kind == "value" and slot.parts[0][0].column:
+            coarse = [bool(each.columns & float32_columns) for each in slots]
+            tolerance[j, coarse] = FLOAT32_TOLERANCE
+    return tolerance

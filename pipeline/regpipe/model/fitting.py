@@ -1,0 +1,157 @@
+"""Fits every group of a frame: decides which can be fitted, and runs the core over them in blocks."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from regpipe.compute.threads import in_threads
+from regpipe.config.model import ModelConfig
+from regpipe.core.analysis import Analysis, Options, analyse
+from regpipe.core.arrays import Flags, Floats, Ints
+from regpipe.core.blocks import Block, Segments, blocks
+from regpipe.model.design import MAX_COEFFICIENTS, Design, Shape
+from regpipe.model.fits import Fits
+from regpipe.model.groups import Groups
+from regpipe.model.prepare import Prepared, prepare
+from regpipe.model.ragged import Ragged
+from regpipe.records import ColumnReading
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Which groups get a fit, and with which columns. Arrays are by group."""
+
+    model: ModelConfig
+    design: Design
+    groups: Groups
+    rows: Prepared
+
+    @classmethod
+    def of(
+        cls, frame: pl.DataFrame, groups: Groups, model: ModelConfig, columns: Sequence[ColumnReading]
+    ) -> "Plan":
+        design = Design.of(model.parsed, columns)
+        plan = cls(model, design, groups, prepare(frame, groups, model, design))
+        if not plan.fitted.all():
+            plan.rows.exclusions.add(~plan.fitted[groups.of_row], "its group was skipped")
+        return plan
+
+    @cached_property
+    def usable(self) -> Segments:
+        return self.groups.segments.keeping(self.rows.exclusions.usable)
+
+    @cached_property
+    def level_counts(self) -> Ints:
+        return self.rows.learned.level_counts(len(self.groups))
+
+    @cached_property
+    def term_widths(self) -> Floats:
+        return self.design.widths(self.level_counts)
+
+    @cached_property
+    def width(self) -> Floats:
+        return self.term_widths @ np.ones(self.term_widths.shape[1]) + self.design.formula.intercept
+
+    @cached_property
+    def has_negative_weight(self) -> Flags:
+        if self.rows.weights is None:
+            return np.zeros(len(self.groups), bool)
+        return self.usable.keeping(self.rows.weights < 0).counts > 0
+
+    @cached_property
+    def fitted(self) -> Flags:
+        enough = self.usable.counts >= self.model.min_rows
+        return enough & ~self.has_negative_weight & (self.width > 0) & (self.width <= MAX_COEFFICIENTS)
+
+    @cached_property
+    def shapes(self) -> list[Shape]:
+        return self.design.shapes(self.level_counts, np.flatnonzero(self.fitted))
+
+    @cached_property
+    def columns(self) -> Ragged:
+        return Ragged(np.where(self.fitted, self.width, 0).astype(np.intp))
+
+
+class Results:
+    """The core's arrays for all groups, filled in block by block. NaN where there is no fit."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.by_group: dict[str, Floats] = {}
+        self.by_term: dict[str, Floats] = {}
+        self.by_column: dict[str, Floats] = {}
+        self.by_pair: dict[str, Floats] = {}
+        self.by_row: dict[str, Floats] = {}
+        self._pairs = Ragged(plan.columns.lengths**2)
+        self._allocating = threading.Lock()
+
+    def store(self, groups: Ints, rows: Ints, analysis: Analysis) -> None:
+        """`rows` sends the padding to one spare row past the end."""
+        plan, count = self.plan, len(self.plan.groups)
+        for arrays, values, places, shape in (
+            (self.by_group, analysis.by_group, groups, (count,)),
+            (self.by_term, analysis.by_term, groups, plan.term_widths.shape),
+            (self.by_column, analysis.by_column, plan.columns.places(groups), (plan.columns.size,)),
+            (self.by_pair, analysis.by_pair, self._pairs.places(groups), (self._pairs.size,)),
+            (self.by_row, analysis.by_row, rows, (len(plan.rows.response) + 1,)),
+        ):
+            with self._allocating:
+                arrays.update({name: np.full(shape, np.nan) for name in values.keys() - arrays.keys()})
+            for name, each in values.items():
+                arrays[name][places.ravel()] = each.reshape(places.size, *shape[1:])
+
+    def group(self, name: str) -> Floats:
+        return self.by_group[name] if name in self.by_group else np.full(len(self.plan.groups), np.nan)
+
+    def fits(self, with_ranges: bool = True) -> Fits:
+        plan = self.plan
+        arrays = self.by_group | self.by_column | self.by_pair
+        fits = Fits(plan.model, plan.design, plan.groups.keys, plan.rows.learned, plan.columns, arrays, {})
+        return replace(fits, ranges=_ranges(plan)) if with_ranges else fits
+
+
+def fit_groups(plan: Plan, threads: int) -> Results:
+    model, rows, results = plan.model, plan.rows, Results(plan)
+    options = Options(
+        model.standard_errors,
+        model.lags,
+        model.level,
+        len(plan.design.formula.terms),
+        plan.design.has_one_predictor,
+        in_time_order=model.order_by is not None,
+    )
+
+    def fit_block(task: tuple[Shape, Floats, Block]) -> None:
+        shape, tolerance, block = task
+        numbers, present = block.rows()
+        analysis = analyse(
+            rows.problem(shape.slots, tolerance, numbers, present),
+            np.array([slot.term for slot in shape.slots]),
+            None if rows.clusters is None else rows.clusters.take(numbers),
+            options,
+        )
+        results.store(block.groups, np.where(present, numbers, len(rows.response)), analysis)
+
+    tasks = [
+        (shape, tolerance, block)
+        for shape in plan.shapes
+        for tolerance in [rows.tolerances(shape.slots)]
+        for block in blocks(plan.usable, shape.groups, len(shape.slots))
+    ]
+    in_threads(fit_block, tasks, threads)
+    return results
+
+
+def _ranges(plan: Plan) -> dict[str, Floats]:
+    usable, ranges = plan.usable, {}
+    filled = usable.counts > 0
+    for name in dict.fromkeys(name for variable in plan.design.numeric for name in variable.argument.columns):
+        x = plan.rows.values.column(name).high.take(usable.rows)
+        ranges[name] = np.full((len(filled), 2), np.nan)
+        for side, extreme in enumerate((np.minimum, np.maximum)):
+            ranges[name][filled, side] = extreme.reduceat(x, usable.starts[filled])
+    return ranges

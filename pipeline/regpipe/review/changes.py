@@ -1,0 +1,161 @@
+"""This run against the one before it."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from regpipe.config.model import ModelConfig
+from regpipe.core.distributions import t_two_sided
+from regpipe.model.fits import nulled
+from regpipe.model.groups import GROUP
+from regpipe.model.naming import INTERCEPT
+from regpipe.model.values import level_labels
+from regpipe.names import result_keys
+from regpipe.review.significance import cutoff
+from regpipe.review.wording import finding, number, p_text
+from regpipe.runs.saved import SavedRun
+from regpipe.tables.summary import Summary
+
+GONE_URGENCY = 2.0
+
+
+@dataclass(frozen=True)
+class Changes:
+    keys: pl.DataFrame  # this run's groups, and after them those that are gone
+    table: pl.DataFrame
+    findings: list[pl.DataFrame]
+
+
+def same_model(a: ModelConfig, b: ModelConfig) -> bool:
+    """Whether estimates and errors mean the same. Spacing, the order of terms and `level` do not matter."""
+
+    def meaning(model: ModelConfig) -> object:
+        formula = model.parsed
+        terms = (formula.response, formula.intercept, set(formula.terms), set(formula.offsets))
+        errors = (model.standard_errors, model.cluster, model.lags)
+        reference = {column: str(level) for column, level in model.reference.items()}
+        return terms, model.parsed_weights, set(model.group_by), reference, errors
+
+    return meaning(a) == meaning(b)
+
+
+def compare(summary: Summary, model: ModelConfig, previous: SavedRun) -> Changes:
+    keys, before = _number_groups(summary.keys, model, previous)
+    columns = ("term", "estimate", "std_error", "p_value", "reference")
+    now = summary.coefficients.select(GROUP, *columns).join(
+        summary.evidence.select(GROUP, df="df_tests"), on=GROUP
+    )
+    then = _numbered(previous.scan("coefficients").select(*previous.keys, *columns), before).join(
+        _numbered(previous.scan("fits").select(*previous.keys, df=".df_tests"), before), on=GROUP
+    )
+    both = (
+        now.drop_nulls("estimate")
+        .with_row_index("order")
+        .join(then.drop_nulls("estimate"), on=[GROUP, "term"], how="full", coalesce=True, suffix="_then")
+        .sort(GROUP, "order", "term", nulls_last=True)
+        .rename({"estimate_then": "previous"})
+    )
+    both = _with_change(both)
+    gone = keys.filter(pl.col(GROUP) >= summary.keys.height)
+    message = pl.lit(
+        "This group was in the previous run, and now has no rows at all. Check that its data still arrive."
+    )
+    return Changes(
+        keys,
+        both.select(GROUP, "term", "change", "previous", "estimate"),
+        [_moved(both), gone.select(finding("gone", message, GONE_URGENCY))],
+    )
+
+
+def _with_change(both: pl.DataFrame) -> pl.DataFrame:
+    shift, now, then = (
+        pl.col("estimate") - pl.col("previous"),
+        pl.col("std_error") ** 2,
+        pl.col("std_error_then") ** 2,
+    )
+    # Against another reference level, the same name stands for another contrast.
+    references = (
+        pl.col(name).drop_nulls().unique().sort().str.join("\0") for name in ("reference", "reference_then")
+    )
+    rebased = pl.col("rebased")
+    both = both.with_columns(
+        rebased=next(references).ne(next(references)).over(GROUP)
+        if both["reference"].count() + both["reference_then"].count()
+        else False
+    )
+    test = both.select(
+        t=pl.when(~rebased).then(shift / (now + then).sqrt()),
+        df=((now + then) ** 2 / (now**2 / pl.col("df") + then**2 / pl.col("df_then"))).fill_nan(1),  # Welch
+    )
+    both = both.with_columns(p=nulled(t_two_sided(test["t"].to_numpy(), test["df"].to_numpy())))
+    only_rounding = pl.col("p_value").is_null() & pl.col("p_value_then").is_null() & (now + then == 0)
+    same = (shift.abs() <= 1e-9 * pl.col("previous").abs()) | (only_rounding & (pl.col("term") != INTERCEPT))
+    return both.with_columns(
+        change=pl.when(pl.col("previous").is_null())
+        .then(pl.lit("new"))
+        .when(pl.col("estimate").is_null())
+        .then(pl.lit("gone"))
+        .when((pl.col("p") <= cutoff(both["p"])) & ~same & ~(only_rounding & (shift.abs() < 1e-12)))
+        .then(pl.lit("moved"))
+        .when(pl.col("p").is_not_null() | same)
+        .then(pl.lit("steady"))
+    )
+
+
+def _moved(both: pl.DataFrame) -> pl.DataFrame:
+    """One finding for a group: about its clearest slope, or else its intercept."""
+    moved = (
+        both.filter(pl.col("change") == "moved")
+        .with_columns(others=pl.len().over(GROUP) - 1)
+        .sort(pl.col("term") == INTERCEPT, "p", maintain_order=True)
+        .unique(GROUP, keep="first")
+    )
+    message = pl.format(
+        "The estimate for {} moved from {} to {} since the previous run, more than both runs' errors explain "
+        "({}){}. Find out what changed in this group or its data.",
+        "term",
+        number("previous"),
+        number("estimate"),
+        p_text("p"),
+        pl.when(pl.col("others") > 0)
+        .then(pl.format(", and {} more moved with it", "others"))
+        .otherwise(pl.lit("")),
+    )
+    relative = (pl.col("estimate") - pl.col("previous")).abs() / (
+        pl.col("estimate").abs() + pl.col("previous").abs()
+    )
+    return moved.select(finding("moved", message, 1 + relative / 2))
+
+
+def _number_groups(
+    keys: pl.DataFrame, model: ModelConfig, previous: SavedRun
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Both runs' groups under one numbering; and the previous run's keys, each with its number."""
+    keys, names = (
+        keys.with_columns(pl.col(GROUP).cast(pl.Int64)),
+        dict(zip(model.group_by, result_keys(model.group_by), strict=True)),
+    )
+    if not names:
+        return keys, keys
+    before = previous.scan("glance").select(previous.keys).collect()
+    # As text, because last night's CSV can be tonight's Parquet file.
+    spelled_now = pl.DataFrame({GROUP: keys[GROUP]} | {key: level_labels(keys[key]) for key in names})
+    spelled_then = pl.DataFrame({key: level_labels(before[own]) for key, own in names.items()})
+    found = spelled_then.join(
+        spelled_now, on=list(names), how="left", nulls_equal=True, maintain_order="left"
+    )[GROUP]
+    before = before.with_columns(
+        found.fill_null(found.is_null().cum_sum().cast(pl.Int64) + (keys.height - 1))
+    )
+    gone = before.filter(found.is_null()).select(GROUP, **names)
+    return (pl.concat([keys, gone], how="vertical_relaxed") if gone.height else keys), before
+
+
+def _numbered(table: pl.LazyFrame, before: pl.DataFrame) -> pl.DataFrame:
+    keys = [name for name in before.columns if name != GROUP]
+    joined = (
+        table.join(before.lazy(), on=keys, nulls_equal=True)
+        if keys
+        else table.join(before.lazy(), how="cross")
+    )
+    return joined.drop(keys).collect()

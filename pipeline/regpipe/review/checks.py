@@ -1,0 +1,129 @@
+"""[[check]]: the user's own rules, in SQL over a group's `glance` row and one term's coefficients."""
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from regpipe.config.model import Check, ModelConfig
+from regpipe.errors import ConfigError, did_you_mean
+from regpipe.model.design import Design
+from regpipe.model.groups import GROUP
+from regpipe.names import COLUMNS, result_keys
+from regpipe.review.wording import finding, number
+
+URGENCY = {"fail": 5.0, "warn": 4.0}
+
+
+def parse_rule(check: Check, model: ModelConfig) -> pl.Expr:
+    """Needs no data, so a slip in a rule shows before any is read."""
+    depth = 0
+    for bracket in re.findall(r"[()]", re.sub(r"'[^']*'", "", check.require)):
+        if not 0 <= (depth := depth + (1 if bracket == "(" else -1)) <= 50:
+            raise _refused(check, "its parentheses do not pair up, or are nested over 50 deep.")
+    try:
+        # Without the parentheses, Polars ignores a word that trails the condition.
+        rule = pl.sql_expr(f"({check.require}\n)")
+    except pl.exceptions.PolarsError as error:
+        raise _refused(check, str(error).splitlines()[0]) from None
+    of_term = COLUMNS["coefficients"].split()
+    known = [*COLUMNS["glance"].split(), *result_keys(model.group_by), *(of_term if check.term else ())]
+    for name in rule.meta.root_names():
+        if name not in known:
+            hint = (
+                ' It belongs to a term: add term = "...".' if name in of_term else did_you_mean(name, known)
+            )
+            raise _refused(check, f'there is no column "{name}".{hint}')
+    if not rule.meta.root_names():
+        raise _refused(check, "it uses no column. Write a rule such as r_squared >= 0.9.")
+    return rule
+
+
+def evaluate(
+    checks: Sequence[Check],
+    model: ModelConfig,
+    design: Design,
+    glance: pl.DataFrame,
+    coefficients: pl.DataFrame,
+) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
+    """The `checks` table, and the findings. `glance` has both `.group` and the keys."""
+    tables, unmet = [], []
+    for check in checks:
+        rule, groups = parse_rule(check, model), glance
+        if check.term:
+            of_term = _rows_of_term(check, design, coefficients)
+            groups = glance.drop("statistic", "p_value").join(
+                of_term, on=GROUP, how="left", maintain_order="left"
+            )
+        used = list(dict.fromkeys(rule.meta.root_names()))
+        groups = groups.with_columns(
+            _outcome(check, rule, groups, result_keys(model.group_by)).alias(".passed")
+        )
+        passed = pl.col(".passed").fill_null(False)
+        tables.append(
+            groups.select(GROUP, check=pl.lit(check.name), severity=pl.lit(check.severity), passed=passed)
+        )
+        message = _message(check, used, groups.schema)
+        unmet.append(groups.filter(~passed).select(finding("check", message, URGENCY[check.severity])))
+    return pl.concat(tables).sort(GROUP, maintain_order=True), unmet
+
+
+def _outcome(check: Check, rule: pl.Expr, groups: pl.DataFrame, keys: list[str]) -> pl.Series:
+    used = rule.meta.root_names()
+    if absent := [name for name in used if name not in groups.columns]:
+        raise _refused(check, f"{absent[0]} exists only for a model with one numeric predictor.")
+    # Keys are kept as typed, so one that the rule does not set against quoted text is read as a number.
+    as_numbers = [
+        pl.col(key).cast(pl.Float64, strict=False)
+        for key in keys
+        if key in used
+        and groups.schema[key] == pl.String
+        and re.search(
+            rf'(?i)\b{re.escape(key)}"?\s*([<>=!]+|(not\s+)?(in\s*\(|between))\s*[-.\d]', check.require
+        )
+    ]
+    try:
+        outcome = groups.with_columns(as_numbers).select(rule).to_series()
+    except pl.exceptions.PolarsError as error:
+        raise _refused(check, str(error).splitlines()[0]) from None
+    if outcome.dtype != pl.Boolean or len(outcome) != groups.height:
+        raise _refused(check, "it is not true or false of a group. Write a rule such as r_squared >= 0.9.")
+    return outcome
+
+
+def _rows_of_term(check: Check, design: Design, coefficients: pl.DataFrame) -> pl.DataFrame:
+    term, ignored = str(check.term), r"[\s`]"
+    rows = coefficients.filter(pl.col("term") == term)
+    if rows.is_empty():
+        rows = coefficients.filter(pl.col("term").str.replace_all(ignored, "") == re.sub(ignored, "", term))
+    # A level can be absent for a night, which is for the check to report. Any other unknown term is a slip.
+    names_a_level = any(re.search(f"(^|:){re.escape(factor.label)}[^:]", term) for factor in design.factors)
+    if (rows.is_empty() and not names_a_level) or rows[GROUP].is_duplicated().any():
+        terms = coefficients["term"].unique(maintain_order=True).head(1_000).to_list()
+        hint = did_you_mean(term, terms) or f" It has: {', '.join(terms[:10])}."
+        raise ConfigError(f'Check "{check.name}": the model has no term "{term}".{hint}')
+    return rows
+
+
+def _message(check: Check, used: list[str], schema: pl.Schema) -> pl.Expr:
+    values = [
+        pl.lit(f"{name} is ")
+        + (number(name, 6) if schema[name].is_float() else pl.col(name).cast(pl.String)).fill_null(
+            "undefined"
+        )
+        for name in used
+    ]
+    rule = " ".join(check.require.split()) + (f" for {check.term}" if check.term else "")
+    return pl.concat_str(
+        pl.lit(f'The check "{check.name}" '),
+        pl.when(pl.col(".passed").is_null())
+        .then(pl.lit("cannot be evaluated"))
+        .otherwise(pl.lit("is not met")),
+        pl.lit(f": it requires {rule}, and here "),
+        pl.concat_str(values, separator=", "),
+        pl.lit(". Look at this group's data before using its results."),
+    )
+
+
+def _refused(check: Check, problem: str) -> ConfigError:
+    return ConfigError(f'Check "{check.name}" ({check.require[:300]}) cannot be used: {problem}')

@@ -1,0 +1,155 @@
+"""Findings within a group: ways in which the model misses its rows. docs/findings.md gives the reasoning."""
+
+import polars as pl
+
+from regpipe.config.model import ModelConfig
+from regpipe.core.distributions import f_upper, normal_two_sided, t_two_sided
+from regpipe.model.design import Design
+from regpipe.model.fits import nulled
+from regpipe.review.wording import finding, number, p_text, percent
+
+MIN_BEND_OF_RESIDUAL = 0.15
+MIN_BEND_OF_TOTAL = 0.05
+SLIGHT_BENDS_SHOWN = (5, 0.05)  # this many groups, or this share of them
+MIN_SPREAD_RATIO = 1.5
+MIN_OUTLIER_T = 4
+MIN_AUTOCORRELATION = 0.3
+HIGH_LEVERAGE = 0.5
+SOLE_LEVERAGE = 0.95
+ROWS_PER_COEFFICIENT = 4
+
+P_VALUES = ("reset_p_value", "outlier_p_value", "spread_p", "lever_p", "serial_p")
+
+
+def with_p_values(groups: pl.DataFrame, model: ModelConfig) -> pl.DataFrame:
+    """`groups` holds `glance` and the evidence. A test is null where the chosen errors allow for its fault."""
+    column = {
+        name: groups[name].cast(pl.Float64).to_numpy()
+        for name in groups.select(pl.selectors.numeric()).columns
+    }
+    spread = f_upper(column["spread_f"], column["spread_df"], column["nobs"] - column["spread_df"] - 1)
+    high = groups["lever_hat"] >= HIGH_LEVERAGE
+    return groups.with_columns(
+        spread_p=pl.when(model.standard_errors == "classical").then(nulled(spread)),
+        lever_p=pl.when(high).then(nulled(t_two_sided(column["lever_t"], column["df_residual"] - 1))),
+        serial_p=pl.when(model.standard_errors not in ("cluster", "newey-west")).then(
+            nulled(normal_two_sided(column["durbin_watson_z"]))
+        ),
+    )
+
+
+def misfits(groups: pl.DataFrame, design: Design, cutoff: float) -> list[pl.DataFrame]:
+    def counts(p: str) -> pl.Expr:
+        return (pl.col(p) <= cutoff).fill_null(False)
+
+    roomy = pl.col("nobs") >= ROWS_PER_COEFFICIENT * (pl.col("nobs") - pl.col("df_residual"))
+    # A factor's rare level has leverage 1 by its nature.
+    alone = (pl.col("lever_hat") >= SOLE_LEVERAGE) & roomy & (not design.factors)
+    pulling = counts("lever_p") & (pl.col("lever_cooksd") >= 1)
+    groups = groups.with_columns(
+        unexplained=1 - pl.col("r_squared"),
+        bent=counts("reset_p_value") & (pl.col("bend_share") >= MIN_BEND_OF_RESIDUAL),
+        decisive=(alone | pulling).fill_null(False),
+        pulling=pulling,
+    )
+    return [
+        _curvature(groups, design),
+        _outlier(groups.filter(counts("outlier_p_value"))),
+        _influence(groups.filter("decisive")),
+        _unequal_spread(groups.filter(counts("spread_p"))),
+        _autocorrelation(groups.filter(counts("serial_p"))),
+    ]
+
+
+def _curvature(groups: pl.DataFrame, design: Design) -> pl.DataFrame:
+    """Where slight bends are the rule, as in precise data they are, only the largest are news."""
+    of_total = pl.col("bend_share") * pl.col("unexplained")
+    shown = max(SLIGHT_BENDS_SHOWN[0], SLIGHT_BENDS_SHOWN[1] * groups.height)
+    bent = groups.filter("bent").filter(
+        (of_total >= MIN_BEND_OF_TOTAL) | (of_total.rank("min", descending=True) <= shown)
+    )
+    straight = design.has_one_predictor and design.formula.variables[0].column is not None
+    message = pl.format(
+        "The data bend away from the {}: a curve would remove {} of what it leaves unexplained, which is {} of "
+        "all the variation ({}). {}",
+        pl.lit("straight line" if straight else "fit"),
+        percent("bend_share"),
+        percent(of_total),
+        p_text("reset_p_value"),
+        pl.lit(
+            "One slope does not describe this pattern; look at the plot, and consider a curve or a shorter range."
+            if straight
+            else "Look at the residuals, and consider a transform, a squared term or an interaction."
+        ),
+    )
+    return bent.select(finding("curvature", message, of_total))
+
+
+def _outlier(groups: pl.DataFrame) -> pl.DataFrame:
+    t = pl.col("outlier_t")  # null where it is infinite
+    told_already = pl.col("decisive") & (pl.col("outlier_row") == pl.col("lever_row"))
+    far = (
+        pl.when(t.abs() < 1e6)
+        .then(pl.format("lies {} times their usual scatter {}", number(t.abs(), 2), _side(t)))
+        .otherwise(pl.lit("is the only one off"))
+    )
+    message = pl.format(
+        "Row {} is far from the rest: it {} the fit of the other rows ({}). Check that it was recorded correctly.",
+        "outlier_row",
+        far,
+        p_text("outlier_p_value"),
+    )
+    share = (t**2 / (t**2 + pl.col("df_residual") - 1)).fill_null(1)
+    return groups.filter((t.abs() >= MIN_OUTLIER_T).fill_null(True), ~told_already).select(
+        finding("outlier", message, share * pl.col("unexplained"), "outlier_row")
+    )
+
+
+def _side(t: pl.Expr) -> pl.Expr:
+    return pl.when(t > 0).then(pl.lit("above")).otherwise(pl.lit("below"))
+
+
+def _influence(groups: pl.DataFrame) -> pl.DataFrame:
+    message = pl.format(
+        "Row {} decides the fit almost alone: its predictors lie far from the other rows' (leverage {} out of 1), "
+        "and {}. Check that row, and gather more data near it.",
+        "lever_row",
+        number("lever_hat", 3),
+        pl.when("pulling")
+        .then(pl.format("it pulls the fit away from them (Cook's distance {})", number("lever_cooksd", 3)))
+        .otherwise(pl.lit("they can hardly confirm it")),
+    )
+    urgency = pl.when("pulling").then(pl.col("lever_hat")).otherwise(0.3)
+    return groups.select(finding("influence", message, urgency, "lever_row"))
+
+
+def _unequal_spread(groups: pl.DataFrame) -> pl.DataFrame:
+    ratio = pl.col("spread_ratio")
+    message = pl.format(
+        "The scatter is uneven: rows miss the fit by {} in one part of the data as in the rest ({}). The "
+        'intervals may mislead; consider weights, a log of the response, or standard_errors = "HC3".',
+        pl.when(ratio < 1000)
+        .then(pl.format("{} times as much", number(ratio, 2)))
+        .otherwise(pl.lit("over 1000 times as much")),
+        p_text("spread_p"),
+    )
+    return groups.filter(ratio >= MIN_SPREAD_RATIO).select(
+        finding("unequal_spread", message, 0.05 * (1 - 1 / ratio))
+    )
+
+
+def _autocorrelation(groups: pl.DataFrame) -> pl.DataFrame:
+    correlation = 1 - pl.col("durbin_watson") / 2
+    # A bend makes runs of its own.
+    beyond_bend = pl.when("bent").then(1 - pl.col("durbin_watson_unbent") / 2).otherwise(correlation)
+    message = pl.format(
+        "Successive rows miss the fit on {} (correlation {}, {}), so the intervals are too {}. Look for a drift or "
+        'a cycle, or set standard_errors = "newey-west".',
+        pl.when(correlation > 0).then(pl.lit("the same side")).otherwise(pl.lit("alternating sides")),
+        number(correlation, 2),
+        p_text("serial_p"),
+        pl.when(correlation > 0).then(pl.lit("narrow")).otherwise(pl.lit("wide")),
+    )
+    return groups.filter(
+        correlation.abs() >= MIN_AUTOCORRELATION, beyond_bend * correlation.sign() >= MIN_AUTOCORRELATION
+    ).select(finding("autocorrelation", message, 0.05 * correlation.abs()))

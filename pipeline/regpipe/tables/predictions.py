@@ -1,0 +1,64 @@
+"""The `predictions` table: each new row, for each fitted group that it is meant for."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from regpipe.model import Fits
+from regpipe.model.groups import GROUP
+from regpipe.model.values import level_labels
+from regpipe.names import result_keys
+
+NEW_ROW = ".new_row"
+
+
+def predictions(fits: Fits, frames: Sequence[pl.DataFrame]) -> tuple[pl.DataFrame, list[str]]:
+    """The table, and a notice of rows that name no fitted group. A frame's rows all give the same keys."""
+    keys, tables, lost, first = list(fits.model.group_by), [], pl.Series(dtype=pl.UInt32), 1
+    for frame in frames:
+        numbered = frame.with_row_index(NEW_ROW, first)
+        first += frame.height
+        pairs = _pairs(numbered, fits.keys, [key for key in keys if key in frame.columns])
+        lost = lost.append(numbered.join(pairs, on=NEW_ROW, how="anti")[NEW_ROW])
+        rows = pairs.join(fits.keys, on=GROUP).join(numbered.drop(keys, strict=False), on=NEW_ROW)
+        results = fits.predict(rows)
+        if ".response" in (known := fits.evaluate(rows)).columns:
+            results = results.with_columns((known[".response"] - results[".fitted"]).alias(".resid"))
+        tables.append(rows.hstack(results))
+    table = pl.concat(tables, how="diagonal_relaxed").sort(GROUP, NEW_ROW).drop(GROUP, NEW_ROW)
+    added = [name for name in (*results.columns[:7], ".resid") if name in table.columns]
+    renamed = dict(zip(keys, result_keys(keys), strict=True))
+    # A new row's own column can hold the name that a key takes here.
+    renamed |= {new: f"{new}_input" for old, new in renamed.items() if new != old and new in table.columns}
+    table = table[[name for name in table.columns if name not in added] + added].rename(renamed)
+    if lost.is_empty():
+        return table, []
+    shown = ", ".join(map(str, lost.sort().head(10))) + (
+        f" and {len(lost) - 10:,} more" if len(lost) > 10 else ""
+    )
+    return table, [f"No fitted group matches {'row' if len(lost) == 1 else 'rows'} {shown} of [predict]."]
+
+
+def _pairs(rows: pl.DataFrame, groups: pl.DataFrame, given: list[str]) -> pl.DataFrame:
+    """Each row's groups: those spelled as it is or, if there are none, those of the same value."""
+    if not given:
+        return rows.select(NEW_ROW).join(groups.select(GROUP), how="cross")
+
+    def matched(rows: pl.DataFrame, by_value: bool) -> pl.DataFrame:
+        left, right = (
+            pl.DataFrame({name: frame[name]} | {key: _comparable(frame[key], by_value) for key in given})
+            for name, frame in ((NEW_ROW, rows), (GROUP, groups))
+        )
+        return left.join(right, on=given, nulls_equal=True).select(NEW_ROW, GROUP)
+
+    exact = matched(rows, by_value=False)
+    return pl.concat([exact, matched(rows.join(exact, on=NEW_ROW, how="anti"), by_value=True)])
+
+
+def _comparable(key: pl.Series, by_value: bool) -> pl.Series:
+    text = level_labels(key)
+    if not by_value:
+        return text
+    # By digits and not as floats, which would merge two long serial numbers.
+    plain = text.str.replace(r"^\+?(-?)0*(\d+)(?:\.0*|(\.\d*[1-9])0*)?$", "${1}${2}${3}")
+    return plain.replace({"true": "TRUE", "false": "FALSE"})
