@@ -34,6 +34,7 @@ class DataConfig(Section):
     encoding: Text | None = None
     date_format: Text | None = None
     missing: OneOrMore[Annotated[str, BeforeValidator(_number_as_text)]] = ()
+    totals: Literal["find", "keep"] = "find"
     bad_values: Literal["error", "exclude"] = "error"
 
     @field_serializer("database")
@@ -48,7 +49,7 @@ class DataConfig(Section):
                 raise ValueError("keep keys out of the URL. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
             if re.match(r"(?!s3:)[\w+]{2,}://", path):
                 raise ValueError(
-                    "only files and s3:// are read. Download the file first; a database goes in data.database."
+                    "only files and s3:// are read. Download a file first; a database goes in data.database."
                 )
         return paths
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -45,11 +44,12 @@ def _store(url: str) -> Iterator[Any]:
     from obstore.exceptions import BaseError
     from obstore.store import S3Store
 
+    # The default of 30 s is for a whole download. As `client_options`, these would displace AWS_ALLOW_HTTP.
+    patience: dict[str, Any] = {"timeout": "6h", "read_timeout": "60s"}
     try:
         yield S3Store(
             url.removeprefix("s3://").partition("/")[0],
-            # The default timeout, 30 s, covers a whole download.
-            client_options={"timeout": timedelta(hours=6), "read_timeout": timedelta(seconds=60)},
+            **patience,
             retry_config={"max_retries": 3},
         )
     except FileNotFoundError:

@@ -1,7 +1,8 @@
 """A column that the config names: it sees all its cells, decides once what they are, and converts them."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Literal
 
 import polars as pl
@@ -9,8 +10,10 @@ import polars as pl
 from regpipe.config.data import DataConfig
 from regpipe.errors import DataError
 from regpipe.load import spellings
+from regpipe.load.dtypes import common_dtype, conformed, kind_of, label_dtype
 from regpipe.load.evidence import Evidence, Family, parse, rivals, without_missing
-from regpipe.load.source import Source, quoted
+from regpipe.load.headers import fold
+from regpipe.load.source import Source, UnsettledError, detached, quoted
 from regpipe.load.spellings import MOMENT, ZONED, as_text, cleaned
 from regpipe.records import Kind
 from regpipe.roles import Role
@@ -28,34 +31,6 @@ FAMILIES: dict[Kind, Family] = {
 }
 NOUNS: dict[Family, str] = {"number": "a number", "date": "a date", "boolean": "true or false"}
 NOTES = {",": "decimal comma", "day": "day before month", "month": "month before day", "year": "year first"}
-
-
-def kind_of(dtype: pl.DataType) -> Kind:
-    if dtype.is_numeric() or dtype == pl.Duration:
-        return "number"
-    if dtype.is_temporal():
-        return "date" if dtype == pl.Date else "datetime"
-    return "boolean" if dtype == pl.Boolean else "text"
-
-
-def common_dtype(dtypes: Iterable[pl.DataType]) -> pl.DataType:
-    """A type that holds the values of all these types; at worst, text."""
-    dtypes = set(dtypes) - {pl.Null()}
-    if len(dtypes) == 1:
-        return dtypes.pop()
-    if dtypes and all(dtype.is_numeric() for dtype in dtypes):
-        fit = all(dtype.is_integer() and dtype not in (pl.UInt64, pl.Int128) for dtype in dtypes)
-        return pl.Int64() if fit else pl.Float64()
-    zones = {getattr(dtype, "time_zone", None) is not None for dtype in dtypes}
-    if len(zones) == 1 and all(dtype in (pl.Date, pl.Datetime) for dtype in dtypes):
-        return pl.Datetime("us", "UTC" if zones.pop() else None)
-    return pl.String()
-
-
-def conformed(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
-    if cells.dtype == dtype:
-        return cells
-    return as_text(cells) if dtype == pl.String else cells.cast(dtype)
 
 
 class Column:
@@ -91,11 +66,11 @@ class Column:
             return None
         if cells.dtype != pl.String:
             self._native[cells.dtype] += cells.count()
-            if cells.dtype in (pl.Categorical, pl.Enum):
+            if cells.dtype in (pl.Categorical, pl.Enum) and self.role != "number":
                 self._add_levels(cells.unique().cast(pl.String))
-            elif kind_of(cells.dtype) == "text" and cells.dtype != pl.Binary:
+            elif kind_of(cells.dtype) == "text" and not (self.is_label and cells.dtype == pl.Binary):
                 raise DataError(
-                    f"In {source.name}, {quoted(self.name)} holds {cells.dtype}, not single values."
+                    f"In {source.name}, {quoted(self.name)} holds {cells.dtype}, which cannot be used."
                 )
             return None
         self._native[pl.String()] += 0
@@ -126,12 +101,14 @@ class Column:
         text = cleaned(distinct)
         self._is_clean &= text.equals(distinct)
         if len(self._levels) < MOST_LEVELS:
-            self._levels = pl.concat([self._levels, text.drop_nulls().alias("text")]).unique()
+            new = text.filter(~text.is_in(self._levels.implode())).drop_nulls().unique()
+            if len(new):
+                self._levels = pl.concat([self._levels, detached(new.to_frame("text")).to_series()])
 
     def decide(self, neighbours: Callable[[Source], set[str]]) -> None:
         """`neighbours` gives the decimal marks that an input's other columns show."""
         if self.is_label:
-            self.dtype = common_dtype(map(_plain_dtype, self._native))
+            self.dtype = common_dtype(map(label_dtype, self._native))
             self.family = FAMILIES[self.kind]
             return
         self.family = family = self.family if self._like else self._choose_family()
@@ -175,7 +152,7 @@ class Column:
     def _choose_family(self) -> Family:
         # A format that was given has the first say.
         order: list[Family] = ["date", "number"] if self.data.date_format else ["number", "date"]
-        counts = Counter({family: 0 for family in [*order, "boolean"]})
+        counts = Counter(dict.fromkeys([*order, "boolean"], 0))
         for family in counts:
             counts[family] = sum(each.count(family, self.data) for each in self._evidence.values())
         filled = sum(each.filled for each in self._evidence.values()) + self._native.total()
@@ -209,8 +186,10 @@ class Column:
                 shown = neighbours(source) or shown
                 if not shown and not evidence.perhaps_grouped["."] and source.separator != ";":
                     shown = {"."}  # 1.250 is what it seems, unless something speaks of decimal commas
+                elif shown == {","} and source.separator == "," and evidence.perhaps_grouped[","]:
+                    shown = set()  # between commas, "1,2" may as well be a list
             if len(settled := shown.intersection(best)) != 1:
-                raise DataError(f"{source.place(line)}: {_ambiguity(self.name, cell, family, best)}")
+                raise UnsettledError(f"{source.place(line)}: {_ambiguity(self.name, cell, family, best)}")
             best = list(settled)
         elif len(best) > 1:
             return best[0]
@@ -279,6 +258,22 @@ class Column:
             return f"{self.name} is not a time with a zone, like the others"
         return f"{self.name} is not {NOUNS[self.family]}" + (f" in {self._mark}" if self._mark else "")
 
+    def refusal(self, cell: str) -> str:
+        """The message for a cell that could not be read."""
+        advice = [f"if it means no value, set missing = [{quoted(cell)}]"]
+        if self.family == "date":
+            advice.append('if the dates have another form, give it, as in date_format = "%d/%m/%Y"')
+        elif self.family == "number" and (found := re.fullmatch(r"-?\d+([.,])\d+", cell)) and not self._mark:
+            advice.append(f'if that is the decimal mark throughout, set decimal = "{found[1]}"')
+        if not self._like:
+            advice.append('to leave out such rows, set bad_values = "exclude"')
+        text = f"Correct the cell. Or, under [data]: {'; '.join(advice)}."
+        if fold(cell) == fold(self.name):
+            text = "This row repeats the header. Remove it."
+        elif self.role == "predictor" and not self._like:
+            text += f" If the column holds categories, write factor({self.name})."
+        return f"{self.complaint}: {quoted(cell)}.\n{text}"
+
     def notices(self) -> list[str]:
         if self.kind != "text" or self.role in ("order", "condition"):
             return []
@@ -293,17 +288,9 @@ class Column:
         shown = "; ".join(" and ".join(map(quoted, each[:4])) for each in sets.head(5))
         more = f"; and {len(sets) - 5:,} more" if len(sets) > 5 else ""
         return [
-            f"In {self.name}, some values differ only in letter case or spacing and were kept apart: {shown}{more}."
+            f"In {self.name}, some values differ only in letter case or spacing and were kept apart: "
+            f"{shown}{more}."
         ]
-
-
-def _plain_dtype(dtype: pl.DataType) -> pl.DataType:
-    if dtype == pl.Decimal:
-        return pl.String()  # exact at any length
-    if dtype == pl.Datetime and getattr(dtype, "time_zone", None):
-        return pl.Datetime("us", "UTC")
-    is_text = kind_of(dtype) == "text" and dtype != pl.Null
-    return pl.String() if is_text or dtype in (pl.Time, pl.Duration) else dtype
 
 
 def _native_values(cells: pl.Series) -> pl.Series:

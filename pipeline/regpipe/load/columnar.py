@@ -42,7 +42,7 @@ def _slices(scan: pl.LazyFrame) -> Pieces:
 
 
 def read_json_lines(source: Source, content: Content, wanted: Sequence[str], data: DataConfig) -> Pieces:
-    source.unit, line = "line", 1
+    source.unit, source.ragged, line = "line", True, 1
     with opened(content) as stream:
         while block := stream.readlines(sources.PIECE_BYTES // 4):
             block[0] = block[0].removeprefix(codecs.BOM_UTF8)

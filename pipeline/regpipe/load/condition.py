@@ -33,9 +33,12 @@ class Condition:
             for token in tokens
             if not token.startswith("--")
         ]
+        if {"‘", "’", "“", "”"}.intersection(self._tokens):
+            raise self._error("it has curly quotes. Retype them as straight ones: site = 'Leeds'.")
         if re.search(r"(?i)(=|<>) null\b", " ".join(token for token in self._tokens if token[0] != "'")):
             raise self._error("nothing equals NULL. Write IS NULL or IS NOT NULL.")
         self.names = list(dict.fromkeys(self._parse(self._tokens).meta.root_names()))
+        self.literals = [token[1:-1] for token in self._tokens if token.startswith("'")]
         self._views: dict[str, tuple[str, bool]] = {}  # what the bound condition reads: (column, as text)
         self._expr = pl.lit(True)
 

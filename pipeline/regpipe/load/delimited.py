@@ -6,7 +6,6 @@ quotes as a spreadsheet does and can say on which line a row is wrong.
 
 import codecs
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -16,16 +15,25 @@ from itertools import chain, islice
 import polars as pl
 
 from regpipe.config.data import DataConfig
+from regpipe.config.encoding import detect_encoding
 from regpipe.errors import DataError
 from regpipe.load import source as sources
 from regpipe.load.headers import HEADER_ROWS, best_header, distinct_names, header_score
-from regpipe.load.source import Content, Pieces, Source, counting, opened, quoted, without_blank_rows
+from regpipe.load.source import (
+    Content,
+    Pieces,
+    Source,
+    UnsettledError,
+    counting,
+    opened,
+    quoted,
+    without_blank_rows,
+)
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes"}
 NO_SEPARATOR = "\x1f"  # for a table of one column, whose commas are decimal
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 LONGEST_ROW = 16_000_000
-HEAD_BYTES = 1_000_000
+HEAD_BYTES = 500_000
 END = "\x1e"  # a last row, which a quote that is still open would swallow
 
 
@@ -95,14 +103,8 @@ def _utf8_blocks(source: Source, content: Content, encoding: str | None) -> Iter
         yield b"\n"
 
 
-def detect_encoding(block: bytes) -> str:
-    import chardet
-
-    return chardet.detect(block, max_bytes=len(block), include_encodings=ENCODINGS)["encoding"] or "utf-8"
-
-
 def _not_text(place: str, encoding: str) -> DataError:
-    return DataError(
+    return UnsettledError(
         f"{place} is not {encoding} text. If it is a text table, save it as UTF-8, "
         'or name its encoding under [data], as in encoding = "cp1250".'
     )
@@ -124,7 +126,8 @@ def _end_of_rows(block: bytes) -> int:
 
 def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     """Each row, after the number of lines up to its end."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    lines = (line[0] for line in re.finditer(r"[^\n]*\n|[^\n]+", text))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     return ((reader.line_num, cells) for cells in reader)
 
 
@@ -132,19 +135,21 @@ def _parser(source: Source, head: str, wanted: Sequence[str], separator: str | N
     """The header is the first row that, under some separator, holds all the wanted names."""
     if not separator and (hint := re.match(r'"?sep=([^\w\n"])"?\n', head, re.ASCII)):
         separator = hint[1] if hint[1].isascii() else None
-    found = []
+    found, depth = [], HEADER_ROWS
     for candidate in separator or SEPARATORS:
-        records = list(islice(_records(head, candidate), HEADER_ROWS))
+        records = list(islice(_records(head, candidate), depth))
         score, top = best_header([cells for _, cells in records], wanted)
-        earliest = -records[top][0] if score == len(wanted) else 0
-        found.append(((score, earliest, len(records[top][1])), candidate, records[top:], top))
-    (score, *_), chosen, ((line, header), *below), top = max(found, key=lambda each: each[0])
+        if score == len(wanted):
+            depth = top + 1
+        found.append(((score, -top if score == len(wanted) else 0, len(records[top][1])), candidate, top))
+    (score, *_), chosen, top = max(found, key=lambda each: each[0])
+    line, header = next(islice(_records(head, chosen), top, None))
     if not score and re.search(r"[\0-\x08]", head):
         raise DataError(f"{source.name} is not a text table, a workbook, Parquet, Arrow or JSON Lines.")
     if len(header) == 1 and not separator:
         chosen = NO_SEPARATOR
         if score < len(wanted) == header_score(header[0].replace('"', "").split(), wanted):
-            raise DataError(
+            raise UnsettledError(
                 f'{source.name} has spaces between its columns. Set separator = " " under [data].'
             )
     elif chosen != ",":
@@ -154,6 +159,7 @@ def _parser(source: Source, head: str, wanted: Sequence[str], separator: str | N
     source.separator = chosen
     names = distinct_names(header, wanted, source.name)
     # Some programs end every row with a separator, the header or not.
+    below = islice(_records(head, chosen), top + 1, top + 200)
     widths = Counter(len(cells) for _, cells in below if any(cells)).most_common(1)
     named = max((place for place, cell in enumerate(header, 1) if cell.strip()), default=1)
     width = max(named, widths[0][0]) if widths else len(names)
@@ -249,7 +255,7 @@ class _Parser:
             text = re.sub(r"(?m) +$", "", text)
         ends, rows = zip(*_records(text + END, self.separator), strict=True)
         done = ends[-2] if len(ends) > 1 else 0
-        unfinished = b"" if rows[-1] == (END,) or rows[-1] == [END] else block.split(b"\n", done)[-1]
+        unfinished = b"" if rows[-1] == [END] else block.split(b"\n", done)[-1]
         rows, lines = rows[:-1], pl.Series((0, *ends)[:-2], dtype=pl.Int64) + self.line
         widths = pl.Series([len(row) if "".join(row).strip() else 0 for row in rows], dtype=pl.Int64)
         padded = ((row + [""] * self.width)[: self.width] for row in rows)

@@ -12,11 +12,12 @@ from regpipe.config.data import DataConfig
 from regpipe.config.model import PredictConfig
 from regpipe.errors import ConfigError, DataError, did_you_mean
 from regpipe.load import files
-from regpipe.load.column import kind_of
+from regpipe.load.dtypes import kind_of
 from regpipe.load.headers import ROW, absent, find, kept_apart
 from regpipe.load.source import counting, quoted
 from regpipe.load.spool import Spool
-from regpipe.load.table import Reader, Table, open_table
+from regpipe.load.survey import Reader, Request, Survey
+from regpipe.load.table import Table, open_table
 from regpipe.load.values import frame_of_dicts
 from regpipe.records import Account, ColumnReading
 from regpipe.roles import Roles
@@ -27,6 +28,10 @@ NO_SETTINGS = DataConfig(path=("a frame",))
 
 def _giving(frame: pl.DataFrame, first: int = 1) -> Reader:
     return lambda source, wanted: iter([(frame, counting(first, frame.height))])
+
+
+def _in_memory(request: Request, name: str, read: Reader) -> Table:
+    return Table(Survey(request, [name], read, Spool(Path(), ALL)), ALL)
 
 
 def type_frame(frame: pl.DataFrame, roles: Roles) -> tuple[pl.DataFrame, tuple[ColumnReading, ...]]:
@@ -40,7 +45,7 @@ def type_frame(frame: pl.DataFrame, roles: Roles) -> tuple[pl.DataFrame, tuple[C
             own = apart.get(found, found)
             keys[name] = ColumnReading(name=name, input_name=own, kind=kind_of(frame.schema[found]))
     others = Roles({name: role for name, role in roles.by_column.items() if name not in keys})
-    table = Table([where], _giving(frame), NO_SETTINGS, others, Spool(Path(), ALL), ALL)
+    table = _in_memory(Request(NO_SETTINGS, others), where, _giving(frame))
     readings = keys | {column.name: column for column in table.columns}
     return next(table.batches()), tuple(readings[name] for name in roles.by_column)
 
@@ -61,23 +66,27 @@ def read_new_rows(
         update={"where": None, "sheet": None, "separator": None, "bad_values": "error"}
     )
 
+    request = Request(
+        settings, roles, set(known) - set(required), {column.name: column.kind for column in like}
+    )
+
     def rows_of(name: str, read: Reader) -> tuple[pl.DataFrame, Account]:
-        kinds = {column.name: column.kind for column in like}
-        optional = set(known) - set(required)
-        table = Table([name], read, settings, roles, Spool(scratch, ALL), ALL, optional=optional, like=kinds)
+        table = _in_memory(request, name, read)
         return _under_config_names(table), table.account()
 
     frames, first = [], 1
     rows = [{_known_name(name, known): value for name, value in row.items()} for row in predict.at]
-    for _, alike in groupby(rows, key=frozenset):
-        given = frame_of_dicts(list(alike))
+    for _, group in groupby(rows, key=frozenset):
+        given = frame_of_dicts(alike := list(group))
         if lacking := [name for name in required if name not in given]:
             raise ConfigError(
                 f"predict.at, row {first}, has no {quoted(lacking[0])}, which the formula needs."
             )
         try:
             frames.append(
-                rows_of("predict.at", _giving(given, first))[0] if given.width else pl.DataFrame(height=1)
+                rows_of("predict.at", _giving(given, first))[0]
+                if given.width
+                else pl.DataFrame(height=len(alike))
             )
         except DataError as error:
             raise ConfigError(str(error).partition("\n")[0]) from None

@@ -8,11 +8,17 @@ from typing import BinaryIO
 
 import polars as pl
 
+from regpipe.errors import DataError
+
 # Fixed, so that nothing that the reader decides depends on the memory budget.
 PIECE_BYTES = 8_000_000
 
 Content = bytes | Path  # an input's bytes: in memory, or in a copy that nobody else writes to
 Pieces = Iterator[tuple[pl.DataFrame, pl.Series]]  # some rows, and the line that each starts on
+
+
+class UnsettledError(DataError):
+    """The data can be read once a key under [data] says how."""
 
 
 @dataclass(eq=False)
@@ -22,6 +28,7 @@ class Source:
     name: str
     unit: str = "row"  # what a message counts in
     laid_out: bool = False  # text or a sheet, where people put units, totals and notes among the data
+    ragged: bool = False  # any row may bring a new column
     separator: str | None = None
     sha256: str = ""
     rows: int = 0
@@ -43,6 +50,11 @@ def counting(first: int, count: int) -> pl.Series:
 def size_in_memory(frame: pl.DataFrame) -> int:
     """Polars' estimate leaves out the 16 bytes that each cell of text takes besides its characters."""
     return int(frame.estimated_size()) + 16 * frame.height * frame.dtypes.count(pl.String())
+
+
+def detached(rows: pl.DataFrame) -> pl.DataFrame:
+    """A copy of a few rows. A slice would keep their whole piece in memory."""
+    return pl.read_ipc(rows.write_ipc(None).getvalue())
 
 
 def without_blank_rows(frame: pl.DataFrame, lines: pl.Series) -> tuple[pl.DataFrame, pl.Series]:

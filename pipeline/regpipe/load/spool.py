@@ -1,7 +1,7 @@
 """Where pieces wait while their columns are being decided: in memory, and past a limit on disk."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -38,7 +38,7 @@ class Spool:
 
     def add(self, piece: Piece) -> None:
         self._room -= size_in_memory(piece.frame)
-        if self._room >= 0 or not piece.frame.height:
+        if self._room >= 0:
             self._held.append((piece, None))
             return
         with tempfile.NamedTemporaryFile(dir=self._scratch, suffix=".arrow", delete=False) as file:
@@ -46,8 +46,8 @@ class Spool:
             file.write(piece.frame.write_ipc(None, compression="lz4").getbuffer())
         self._held.append((Piece(piece.source, pl.DataFrame()), Path(file.name)))
 
-    def __iter__(self) -> Iterator[Piece]:
-        return (_fetch(*held) for held in self._held)
+    def of(self, sources: Container[Source]) -> Iterator[Piece]:
+        return (_fetch(piece, file) for piece, file in self._held if piece.source in sources)
 
     def drain(self) -> Iterator[Piece]:
         """The pieces for the last time, each freed as it goes."""

@@ -8,7 +8,16 @@ import polars as pl
 from regpipe.config.data import DataConfig
 from regpipe.errors import ConfigError, DataError, did_you_mean
 from regpipe.load.headers import HEADER_ROWS, best_header, distinct_names, find
-from regpipe.load.source import Content, Pieces, Source, counting, first_line, quoted, without_blank_rows
+from regpipe.load.source import (
+    Content,
+    Pieces,
+    Source,
+    UnsettledError,
+    counting,
+    first_line,
+    quoted,
+    without_blank_rows,
+)
 from regpipe.load.spellings import as_text
 
 if TYPE_CHECKING:
@@ -42,7 +51,7 @@ def read(source: Source, content: Content, wanted: Sequence[str], data: DataConf
     names = distinct_names([cell or "" for cell in texts.row(top)], wanted, source.name)
     _, lines = without_blank_rows(texts[top + 1 :], counting(top + 2, texts.height - top - 1))
     columns = zip(names, texts[lines - 1], floats[lines - 1], flags[lines - 1], strict=True)
-    yield pl.DataFrame({name: _column(*reads, data.decimal) for name, *reads in columns}), lines
+    yield pl.DataFrame({name: _column(t, f, b, data.decimal) for name, t, f, b in columns}), lines
 
 
 def _find_table(
@@ -64,7 +73,7 @@ def _find_table(
         scores[name] = (score, len(rows) > tops[name] + 1, sheet.visible == "visible")
     best = [name for name in sheets if scores[name] == max(scores.values())]
     if len(best) > 1 and scores[best[0]][0] == len(wanted):
-        raise DataError(
+        raise UnsettledError(
             f"In {source.name}, the sheets {' and '.join(map(quoted, best))} each have the columns. "
             f"Name one under [data], as in sheet = {quoted(best[0])}."
         )
