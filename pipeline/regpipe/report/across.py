@@ -115,7 +115,7 @@ def _pooling(run: SavedRun, shape: Shape) -> list[str]:
     }
     slopes, fit = ("slopes", "line") if shape.has_slope else ("coefficients, intercepts aside,", "fit")
     if differ.get("slopes"):
-        return [f"The groups' {slopes} differ {evidence['slopes']}, so one {fit} would not do for them all."]
+        return [f"The groups' {slopes} differ {evidence['slopes']}, so one {fit} would not do for all."]
     sentences = []
     if "slopes" in tests:
         sentences.append(f"The groups' {slopes} do not clearly differ {evidence['slopes']}.")
@@ -126,7 +126,7 @@ def _pooling(run: SavedRun, shape: Shape) -> list[str]:
             sentences.append(f"{levels} differ {evidence['intercepts']}, so each group needs its own level.")
         else:
             sentences.append(
-                f"{levels} do not clearly differ {evidence['intercepts']}, so one {fit} might do for them all."
+                f"{levels} do not clearly differ {evidence['intercepts']}, so one {fit} might do for all."
             )
     return sentences
 

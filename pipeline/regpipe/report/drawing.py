@@ -95,7 +95,7 @@ class _Canvas:
             outline = np.array([[0, 0], [1, 0]])
         else:
             marker = MarkerStyle(style.marker)
-            outline = marker.get_path().transformed(marker.get_transform()).to_polygons()[0][:-1]
+            outline = np.asarray(marker.get_path().transformed(marker.get_transform()).vertices)[:-1]
             outline = (outline * size * UNITS_PER_MM * {"s": 0.9, "D": 0.85}.get(style.marker, 1.15)).round()
         codes = np.tile([Path.MOVETO] + [Path.LINETO] * (len(outline) - 1), len(centres))
         path = Path((centres[:, None] + outline).reshape(-1, 2), codes)
@@ -223,7 +223,7 @@ def _layer(canvas: _Canvas, layer: Layer, x: _Scale, y: _Scale, plot: Plot) -> N
             for centre in zip(x(layer.x).round(), y(layer.y).round(), strict=True):
                 if math.isfinite(sum(centre)):
                     ring = Path.circle(centre, 1.5 * UNITS_PER_MM)
-                    canvas.paint(Path(np.round(ring.vertices, 1), ring.codes), ALERT, 0.35)
+                    canvas.paint(Path(np.asarray(ring.vertices).round(1), ring.codes), ALERT, 0.35)
 
 
 def _points(canvas: _Canvas, layer: Points, x: Floats, y: Floats, plot: Plot) -> None:

@@ -60,7 +60,7 @@ def records_of(run: SavedRun, table: str, groups: pl.DataFrame) -> defaultdict[i
 
 
 def ranked(run: SavedRun, most_pages: int | None) -> pl.DataFrame:
-    """All groups, most in need of attention first, with their kinds of finding and whether they get a page."""
+    """All groups, most in need of attention first, with their kinds of finding, and which get a page."""
     groups = numbered(run)
     findings = attach(run.scan("findings"), groups, run.keys).group_by(GROUP)
     kinds = findings.agg(pl.col(RANK).first(), pl.col("finding").unique(maintain_order=True).alias(KINDS))

@@ -40,8 +40,8 @@ def _left_out(total: int, listed: int, paged: int) -> str:
     notes = []
     if listed < total:
         notes.append(
-            f"This table leaves out {total - listed:,} of the {count(total, 'group')}, those least in need of "
-            "attention; the tables saved beside the report have them all."
+            f"This table leaves out {total - listed:,} of the {count(total, 'group')}, those least in need "
+            "of attention; the tables saved beside the report have them all."
         )
     if paged < total:
         notes.append(

@@ -30,7 +30,7 @@ def overview(
         judged.headline,
         "" if found.height else _all_clear(run),
         judged.same_input,
-        _kinds(found, shape) if len(flagged) > 4 else [],
+        _kinds(run, shape, found) if len(flagged) > 4 else [],
         flagged,
         judged.left_out - len(flagged) if run.keys else 0,
         list(run.manifest.notices),
@@ -84,12 +84,20 @@ def _thumbnail(plot: Plot) -> Plot:
     return replace(plot, y=side, layers=layers, width=34, height=22, caption="", legend=())
 
 
-def _kinds(found: pl.DataFrame, shape: Shape) -> list[Kind]:
+def _kinds(run: SavedRun, shape: Shape, found: pl.DataFrame) -> list[Kind]:
     kinds = []
     for (kind,), own in found.partition_by("finding", as_dict=True).items():
-        own = own.unique(RANK, keep="first", maintain_order=True)
-        links = [_link(*row) for row in own.head(MOST_NAMES).select(NAME, GROUP).iter_rows()]
-        kinds.append(Kind(findings.label(kind), findings.meaning(kind, shape.is_straight), own.height, links))
+        by_meaning = {findings.meaning(kind, shape.is_straight): own}
+        if kind == "check" and run.checks:  # each check by its name
+            missed = run.scan("checks").filter(~pl.col("passed")).collect()
+            by_meaning = {
+                f"“{name}” does not hold for": own.join(rows, on=run.keys, how="semi", nulls_equal=True)
+                for (name,), rows in missed.partition_by("check", as_dict=True).items()
+            }
+        for meaning, rows in by_meaning.items():
+            rows = rows.unique(RANK).sort(RANK)
+            links = [_link(*row) for row in rows.head(MOST_NAMES).select(NAME, GROUP).iter_rows()]
+            kinds.append(Kind(findings.label(kind), meaning.removesuffix(".") + ":", rows.height, links))
     return kinds
 
 

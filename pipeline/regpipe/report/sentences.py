@@ -96,8 +96,8 @@ class Wording:
                 show = moment if self.labels.is_dated(column) else _rounded
                 unit = self._unit(column) if show is _rounded else ""
                 yield (
-                    f"The intercept refers to {self.labels.name(column)} = {show(origin)}, which lies outside "
-                    f"the data ({show(low)} to {show(high)}{unit}). It only places the "
+                    f"The intercept refers to {self.labels.name(column)} = {show(origin)}, which lies "
+                    f"outside the data ({show(low)} to {show(high)}{unit}). It only places the "
                     f"{'line' if self.shape.is_straight else 'fit'}."
                 )
                 return
@@ -276,7 +276,7 @@ class Wording:
         formula = self.shape.formula
         if self.shape.is_curve and (len(formula.terms) > 1 or any(v.degree > 1 for v in formula.variables)):
             name = self.labels.name(self.shape.number_columns[0])
-            yield f"Several terms depend on {name}, so no one coefficient is the slope: read it from the plot."
+            yield f"Several terms depend on {name}, so no one coefficient is the slope: see the plot."
 
     def _multiplicand(self, row: Record) -> str | None:
         if row[".term_index"] is None:

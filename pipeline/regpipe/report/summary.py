@@ -86,7 +86,8 @@ def _fit(run: SavedRun, glance: Record) -> str:
         test, _, on = tables.f_name(glance, run.model).partition(", ")
         lines += [
             f"Multiple R-squared: {plain},  Adjusted R-squared: {adjusted}",
-            f"{test}-statistic: {number(glance['statistic'])} on {on},  p-value: {p_value(glance['p_value'])}",
+            f"{test}-statistic: {number(glance['statistic'])} on {on},  "
+            f"p-value: {p_value(glance['p_value'])}",
         ]
     return _plain("\n".join(lines), figure=True)
 
