@@ -1,5 +1,6 @@
 """Mails a run: to each owner their groups, then to `to` the whole, with whatever went wrong on the way."""
 
+import shlex
 import shutil
 import socket
 from collections.abc import Callable, Sequence
@@ -19,6 +20,7 @@ from regpipe.errors import DataError, DeliveryError
 from regpipe.progress import Progress
 from regpipe.report.numbers import count
 from regpipe.report.verdict import verdict
+from regpipe.runs.history import History
 from regpipe.runs.receipts import Receipts
 from regpipe.runs.saved import SavedRun
 
@@ -177,13 +179,15 @@ class Mailing:
         if not (previous := self.run.manifest.comparison.previous_run):
             return []
         try:
-            before = Receipts.read(self.run.folder.parent / previous)
+            before = Receipts.read(folder := self.run.folder.parent / previous)
         except DataError:
             return []
         if before.mailed or not before.due:
             return []
-        command = f"regpipe deliver {self.config.file} --run {previous}"
-        return [f"The report of the run before this one was never mailed. To get it: {command}"]
+        note = "The report of the run before this one was never mailed."
+        if folder in History(self.config).expired():
+            return [note]
+        return [f"{note} To get it: regpipe deliver {shlex.quote(str(self.config.file))} --run {previous}"]
 
     def _save(self) -> None:
         # A full disk must not stop the mail.

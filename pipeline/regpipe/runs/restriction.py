@@ -14,7 +14,7 @@ from regpipe.runs.manifest import Manifest
 UNLIKE_OTHERS = (
     "The slope is far from those of the other groups. Check for a different unit, instrument or process here."
 )
-HIDDEN_RULE = "A check that is set for particular groups was not met. Ask the sender of this report for it."
+HIDDEN_RULE = "A check is not met. Its rule involves other groups, so ask the sender of this report for it."
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ class Restriction:
     @cached_property
     def _hidden_checks(self) -> list[str]:
         """A rule that mentions a group column may spell out other groups' names and limits."""
-        keys = {key.casefold() for key in (*self._group_by, *result_keys(self._group_by))}
+        keys = {key.casefold() for key in (*self._group_by, *result_keys(self._group_by), "p_adjusted")}
         return [
             check["name"]
             for check in self.whole.config.get("check", ())
@@ -92,7 +92,7 @@ class Restriction:
     def _findings(self, own: pl.LazyFrame) -> pl.LazyFrame:
         finding, message = pl.col("finding"), pl.col("message")
         hidden = pl.any_horizontal(
-            False, *(message.str.contains(n, literal=True) for n in self._hidden_checks)
+            False, *(message.str.contains(f'"{name}"', literal=True) for name in self._hidden_checks)
         )
         return own.with_columns(
             pl.when(finding == "unlike_others")

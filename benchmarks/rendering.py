@@ -1,0 +1,128 @@
+"""What reports cost: against a plain script, at 2,000 pages, at 100,000 groups, and for one huge group.
+
+    python benchmarks/rendering.py [peer] [pages] [groups] [rows]
+
+Each figure is a whole process with default settings. The peer needs pandas and statsmodels.
+"""
+
+import contextlib
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pikepdf
+import polars as pl
+import psutil
+
+REGPIPE = Path(sys.executable).with_name("regpipe")
+PEER = Path(__file__).with_name("peers") / "plain_report.py"
+OUTLIER_ROW = 123
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    megabytes: float  # the peak of resident memory, summed over the process and its children
+
+
+def measured(*command: object) -> Cost:
+    def cpu() -> float:
+        times = psutil.Process().cpu_times()
+        return times.children_user + times.children_system
+
+    start, cpu_start, peak = time.perf_counter(), cpu(), 0
+    process = psutil.Popen([str(part) for part in command], stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        with contextlib.suppress(psutil.Error):
+            peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(True))))
+        time.sleep(0.05)
+    if process.returncode:
+        raise SystemExit(f"{command} ended with exit {process.returncode}")
+    return Cost(time.perf_counter() - start, cpu() - cpu_start, peak / 1e6)
+
+
+def job(folder: Path, groups: int, rows: int, settings: str = "", outlier: bool = False) -> Path:
+    """A config for sound straight lines, with its data beside it."""
+    random, size = np.random.default_rng(1), groups * rows
+    x, group = random.uniform(0, 10, size), random.permutation(size) % groups
+    y = 2 + 3 * x + random.normal(size=size)
+    y[OUTLIER_ROW - 1] += 30 * outlier
+    data = folder / f"{groups}x{rows}.{'parquet' if outlier else 'csv'}"
+    frame = pl.DataFrame({"g": group, "x": x, "y": y}).with_columns(pl.format("meter {}", "g").alias("g"))
+    frame.write_parquet(data) if outlier else frame.write_csv(data, float_precision=4)
+    config = data.with_suffix(".toml")
+    config.write_text(
+        f'[data]\npath = "{data.name}"\n[model]\nformula = "y ~ x"\ngroup_by = ["g"]\n{settings}'
+    )
+    return config
+
+
+def regpipe(command: str, config: Path) -> Cost:
+    return measured(REGPIPE, command, config, "--quiet")
+
+
+def output(config: Path, name: str) -> Path:
+    return max((config.parent / "reports" / config.stem).glob(f"2*/{name}"))
+
+
+def against_peer(folder: Path) -> None:
+    config = job(folder, 150, 100)
+    ours, theirs = regpipe("run", config), measured(sys.executable, PEER, config.with_suffix(".csv"), folder)
+    print(
+        f"150 groups of 100 rows: regpipe {ours.seconds:.1f} s, plain script {theirs.seconds:.1f} s: "
+        f"{theirs.seconds / ours.seconds:.1f}x (target 4x); "
+        f"in CPU time {theirs.cpu_seconds / ours.cpu_seconds:.1f}x"
+    )
+
+
+def many_pages(folder: Path) -> None:
+    config = job(folder, 2_000, 100, '[report]\nmax_groups = "all"')
+    cost = regpipe("run", config)
+    with pikepdf.open(output(config, "report.pdf")) as pdf:
+        pages = len(pdf.pages)
+    sizes = [output(config, name).stat().st_size / 2_000 / 1e3 for name in ("report.pdf", "report.html")]
+    print(
+        f"2,000 groups, {pages:,} pages: {cost.seconds:.0f} s, {cost.megabytes:.0f} MB over all processes "
+        f"(target 1,000); {sizes[0]:.0f} KB a page as PDF and {sizes[1]:.0f} KB as HTML (target 60)"
+    )
+
+
+def many_groups(folder: Path) -> None:
+    small, large = job(folder, 200, 100), job(folder, 100_000, 100)
+    report = regpipe("run", small).seconds
+    fit, run = regpipe("fit", large).seconds, regpipe("run", large).seconds
+    print(
+        f"100,000 groups of 100 rows: fit {fit:.1f} s, run {run:.1f} s; the difference is "
+        f"{(run - fit) / report:.2f} of the {report:.1f} s that 200 such groups take (target 1)"
+    )
+
+
+def huge_group(folder: Path) -> None:
+    seconds = []
+    for rows in (1_000, 5_000_000):
+        config = job(folder, 1, rows, "[output]\ntables = []", outlier=True)
+        regpipe("fit", config)
+        seconds.append(min(regpipe("render", config).seconds for _ in range(2)))
+    shown = f">row {OUTLIER_ROW}<" in output(config, "report.html").read_text(encoding="utf-8")
+    print(
+        f"render of one group: 5M rows {seconds[1]:.1f} s, 1,000 rows {seconds[0]:.1f} s: "
+        f"{seconds[1] / seconds[0]:.2f}x; the planted outlier is {'marked' if shown else 'NOT marked'}"
+    )
+
+
+BENCHMARKS = {"peer": against_peer, "pages": many_pages, "groups": many_groups, "rows": huge_group}
+
+
+def main(*names: str) -> None:
+    for name in names or BENCHMARKS:
+        with tempfile.TemporaryDirectory() as folder:
+            BENCHMARKS[name](Path(folder))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
