@@ -31,19 +31,27 @@ def s3_server():
     server.stop()
 
 
+def s3_environment(endpoint):
+    """Dummy keys, and no way out of this machine."""
+    return {
+        "AWS_ENDPOINT_URL": endpoint,
+        "AWS_ALLOW_HTTP": "true",
+        "AWS_REGION": "us-east-1",
+        "AWS_ACCESS_KEY_ID": "testing",
+        "AWS_SECRET_ACCESS_KEY": "testing",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "NO_PROXY": LOOPBACK,
+        "no_proxy": LOOPBACK,
+    }
+
+
 @pytest.fixture
 def bucket(s3_server, monkeypatch):
     """A fresh bucket, as "s3://name", with the environment pointed at it."""
     for name in [name for name in os.environ if name.startswith("AWS_")]:
         monkeypatch.delenv(name)
-    monkeypatch.setenv("AWS_ENDPOINT_URL", s3_server)
-    monkeypatch.setenv("AWS_ALLOW_HTTP", "true")
-    monkeypatch.setenv("AWS_REGION", "us-east-1")
-    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "testing")
-    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "testing")
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    for name in ("NO_PROXY", "no_proxy"):
-        monkeypatch.setenv(name, LOOPBACK)
+    for name, value in s3_environment(s3_server).items():
+        monkeypatch.setenv(name, value)
     name = f"bucket-{uuid.uuid4().hex[:12]}"
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     direct.open(urllib.request.Request(f"{s3_server}/{name}", method="PUT"), timeout=30).close()
@@ -73,7 +81,9 @@ class Mail:
 
     @property
     def attachments(self):
-        return {part.get_filename(): part.get_content() for part in self.message.iter_attachments()}
+        return {
+            part.get_filename(): part.get_payload(decode=True) for part in self.message.iter_attachments()
+        }
 
 
 @dataclass

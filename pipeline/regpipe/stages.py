@@ -1,17 +1,16 @@
 """load -> fit -> augment -> render -> deliver, and the commands that are made of them."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 from regpipe import deliver, recap, report
 from regpipe.compute.workers import Workers, start_workers
 from regpipe.config import Config
 from regpipe.console import Console
 from regpipe.errors import DeliveryError
-from regpipe.partitions.job import Runner, open_store
+from regpipe.partitions.job import Runner
+from regpipe.partitions.scratch import open_store, passing_folder
 from regpipe.progress import Stopwatch
 from regpipe.results import across_groups
 from regpipe.review.checks import parse_rule
@@ -108,7 +107,7 @@ def _replace_reports(
 @contextmanager
 def passing_fit(config: Config, console: Console) -> Iterator[SavedRun]:
     """A fit in a temporary folder, for the commands that only print."""
-    with tempfile.TemporaryDirectory(prefix="regpipe-") as folder, start_workers(config.compute) as workers:
+    with passing_folder(config) as folder, start_workers(config.compute) as workers:
         bare = config.model_copy(update={"output": config.output.model_copy(update={"tables": ()})})
-        with Output(bare.located(config.file, Path(folder))).draft() as draft:
+        with Output(bare.located(config.file, folder)).draft() as draft:
             yield _fit(bare, draft, None, workers, console, trial=True)

@@ -5,50 +5,28 @@ import resource
 import shutil
 import signal
 import subprocess
-import sys
 import threading
-import time
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import polars as pl
 import psutil
 import pytest
 
+from jobs import PATIENCE, contents, kill_at, wait_until
 from regpipe.config import read_config
 from regpipe.runs.folder import open_output
 from regpipe.runs.saved import SavedRun
 
-KILL_AT_STEP = str(Path(__file__).with_name("kill_at_step.py"))
+STEPS = {"os.rename", "os.symlink", "shutil.rmtree", "smtplib.connect"}
 MANY_SITES = {f"Site {number}": 2 for number in range(120)}
-
-
-def contents(folder):
-    return {str(file.relative_to(folder)): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
 def remains(job):
     ours = {job.output / "latest", job.output / ".regpipe", job.output / ".regpipe/lock", *job.runs}
     found = {*job.output.iterdir(), *job.output.glob(".regpipe/*/*"), *job.folder.rglob("*.partial")}
     return found - ours
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
-    return result
-
-
-@contextmanager
-def started(job):
-    with subprocess.Popen(job.command(), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as run:
-        try:
-            yield run
-        finally:
-            run.kill()
 
 
 def busy_workers(run):
@@ -76,11 +54,9 @@ def test_a_kill_at_any_step_damages_nothing_and_the_rest_is_delivered_later(job,
     for step in itertools.count(first_step, 3):
         previous, before = job.latest, contents(job.latest)
         smtp.mails.clear()
-        killer = [sys.executable, KILL_AT_STEP, str(step), str(job.folder)]
-        code = subprocess.run([*killer, *job.feed().command()], capture_output=True).returncode
-        if code == 0:
+        killer = partial(kill_at, step, STEPS, job.folder)
+        if job.feed()(prepare=killer, exits=[0, -signal.SIGKILL]).returncode == 0:
             break
-        assert code == -signal.SIGKILL
         assert job.latest in job.runs
         for run in job.runs:
             assert SavedRun.open(run).table("glance").height == 2
@@ -101,10 +77,10 @@ def test_a_kill_while_rendering_leaves_no_worker_and_no_lock(job, smtp, victim):
     job.feed(MANY_SITES)()
     previous, before = job.latest, contents(job.latest)
     job.configure(report={"formats": ["pdf"]}, compute={"workers": 2}, email=smtp.settings())
-    with started(job) as run:
+    with job.started() as run:
         children = wait_until(lambda: busy_workers(run))
         {"parent": run.kill, "worker": children[0].kill, "terminated": run.terminate}[victim]()
-        assert run.wait(120) == {"parent": -signal.SIGKILL, "worker": 1, "terminated": 143}[victim]
+        assert run.wait(PATIENCE) == {"parent": -signal.SIGKILL, "worker": 1, "terminated": 143}[victim]
         wait_until(lambda: all(map(gone, children)))
         assert "Traceback" not in run.stderr.read()
     assert (job.runs, job.latest, contents(previous)) == ([previous], previous, before)
@@ -135,7 +111,7 @@ def test_a_write_that_fails_leaves_the_earlier_run(job, smtp, limit):
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
 
-    stderr = job(exits=1, preexec_fn=limit_file_size, env={"PYTHONDONTWRITEBYTECODE": "1"}).stderr
+    stderr = job.installed(exits=1, preexec_fn=limit_file_size, env={"PYTHONDONTWRITEBYTECODE": "1"}).stderr
     assert "too large" in stderr and "bug" not in stderr
     assert contents(job.output) == before
     assert "too large" in smtp.mails[0].text
@@ -157,14 +133,13 @@ def test_a_full_disk_leaves_the_earlier_run(job):
         done
         rm .filler && "$@"
     """
-    stderr = job(wrapper=[*private, "sh", "-c", script, "sh"]).stderr
+    stderr = job.installed(wrapper=[*private, "sh", "-c", script, "sh"]).stderr
     assert stderr.count("No space left") == 4 and "bug" not in stderr
 
 
 def test_an_input_that_changes_while_it_is_read_is_refused(job):
-    job()
-    before = contents(job.output)
-    job.feed(MANY_SITES, rows=2000)
+    job.configure(output={"dir": "out", "tables": []})()
+    job.feed(MANY_SITES, rows=3000)
     stop = threading.Event()
 
     def keep_writing():
@@ -175,10 +150,14 @@ def test_an_input_that_changes_while_it_is_read_is_refused(job):
     writer = threading.Thread(target=keep_writing)
     writer.start()
     try:
-        assert "changed while" in job(exits=3).stderr
+        for _ in range(30):  # a run can read the whole file between two writes, and is then sound
+            before = contents(job.output)
+            if (result := job(exits=[0, 3])).returncode:
+                break
     finally:
         stop.set()
         writer.join()
+    assert "changed while" in result.stderr
     assert contents(job.output) == before
 
 
@@ -204,8 +183,9 @@ def test_the_tables_do_not_depend_on_the_surroundings(job):
     ]
     tables = []
     for workers, cwd, env in surroundings:
-        job.configure(compute={"workers": workers}, output={"dir": f"out{workers}"})("fit", cwd=cwd, env=env)
-        tables.append(contents((job.folder / f"out{workers}/latest").resolve()))
+        job.configure(compute={"workers": workers}, output={"dir": f"out{workers}"})
+        job.installed("fit", cwd=cwd, env=env)
+        tables.append(contents(job.latest))
         del tables[-1]["run.json"]
     assert {"augmented.parquet", "glance.csv", "pooling.parquet", "predictions.parquet"} <= set(tables[0])
     assert [[name for name in tables[0] if other[name] != tables[0][name]] for other in tables[1:]] == [

@@ -2,16 +2,16 @@
 
 import json
 import shutil
+import signal
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 from obstore.store import S3Store
 
+from jobs import contents, kill_at
+
 TEAM, BOSS = "team@example.org", "boss@example.org"
-
-
-def contents(folder):
-    return {str(file.relative_to(folder)): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
 def test_a_night_with_a_finding(job, smtp, bucket):
@@ -84,6 +84,24 @@ def test_a_missing_password_costs_neither_the_outputs_nor_the_archive(job, smtp)
     job.feed()(env={"LAB_PASSWORD": smtp.password})
     (mail,) = smtp.mails
     assert f"--run {unsent}" in mail.text
+
+
+def test_reports_that_never_went_out_are_named_even_on_a_good_night(job, smtp):
+    """A slope that moved is a finding on one night only, since that night is the next one's baseline."""
+    job.configure(email=smtp.settings(when="attention"), archive={"to": "vault"})()
+    while_archiving = partial(kill_at, 1, {"os.rename"}, job.folder / "vault")
+    job.feed({"Leeds": 2, "York": 9})(prepare=while_archiving, exits=-signal.SIGKILL)
+    killed = job.latest.name
+    job.feed({"Leeds": 2, "York": 9})(env={"SMTP_PASSWORD": "wrong"}, exits=4)
+    refused = job.latest.name
+    job.feed({"Leeds": 2, "York": 9})()
+    (mail,) = smtp.mails
+    assert "never mailed" in mail.subject
+    assert f"--run {killed}" in mail.text and f"--run {refused}" in mail.text
+
+    job.feed({"Leeds": 2, "York": 9})()
+    job("deliver", "--run", killed)
+    assert len(smtp.mails) == 2 and "moved from 2" in smtp.mails[1].text
 
 
 def test_runs_wait_for_a_broken_archive_and_the_team_is_told(job, smtp):

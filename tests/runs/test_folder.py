@@ -16,7 +16,7 @@ from regpipe.runs.folder import open_output
 from regpipe.runs.history import History
 from regpipe.runs.manifest import Comparison, Manifest
 from regpipe.runs.receipts import Receipts
-from regpipe.runs.saved import SavedRun
+from regpipe.runs.saved import REQUIRED_TABLES, SavedRun
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def configure(tmp_path):
 
 
 def fill(draft, config, trial=False):
-    for table in ("coefficients", "glance", "augmented"):
+    for table in REQUIRED_TABLES:
         pl.DataFrame({"x": [1.0]}).write_parquet(draft.path / f"{table}.parquet")
     manifest = Manifest(
         run_id=draft.run_id,

@@ -1,10 +1,12 @@
 """A Dask cluster as an executor, once it is known to be fit for the job."""
 
 import logging
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from regpipe.errors import ConfigError, MachineError, require_extra
@@ -48,6 +50,13 @@ class Cluster:
             )
 
 
+def worker_folder() -> Path:
+    """In a task: the worker's own folder, which Dask clears once that worker has gone."""
+    import distributed
+
+    return Path(distributed.get_worker().local_directory)
+
+
 @contextmanager
 def connect(scheduler: str) -> Iterator[Cluster]:
     require_extra("cluster", "distributed", "compute.scheduler")
@@ -55,6 +64,7 @@ def connect(scheduler: str) -> Iterator[Cluster]:
 
     # Dask would log, with tracebacks, what is reported here in a few lines.
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    warnings.filterwarnings("ignore", category=distributed.versions.VersionMismatchWarning)
     try:
         client: Any = distributed.Client(scheduler, timeout=PATIENCE, set_as_default=False)  # type: ignore[no-untyped-call]
     except OSError:
@@ -71,7 +81,7 @@ def connect(scheduler: str) -> Iterator[Cluster]:
             client.wait_for_workers(1, timeout=PATIENCE)
         except TimeoutError:
             raise MachineError(f"The Dask scheduler at {scheduler} has no workers. Start one.") from None
-        _check_versions(client)
+        _check_versions(client, scheduler)
         try:
             yield Cluster(client)
         except distributed.KilledWorker:
@@ -82,21 +92,21 @@ def connect(scheduler: str) -> Iterator[Cluster]:
             raise MachineError(f"The connection to the Dask scheduler at {scheduler} was lost.") from None
 
 
-def _check_versions(client: Any) -> None:
-    # Nested, so that it travels whole to a worker that lacks regpipe.
-    def versions() -> dict[str, str]:
-        from importlib import metadata
-
-        return {
-            name: next((each.version for each in metadata.distributions(name=name)), "none")
-            for name in MUST_MATCH
-        }
-
-    ours = versions()
-    for worker, theirs in client.run(versions).items():
-        for name in MUST_MATCH:
-            if theirs[name] != ours[name]:
+def _check_versions(client: Any, scheduler: str) -> None:
+    """The scheduler too, since it unpacks each task."""
+    found = client.get_versions(packages=list(MUST_MATCH))
+    others = {f"worker {address}": each for address, each in found["workers"].items()}
+    ours = _deciding(found["client"])
+    for who, versions in (others | {f"scheduler {scheduler}": found["scheduler"]}).items():
+        for name, theirs in _deciding(versions).items():
+            if theirs != ours[name]:
                 raise MachineError(
-                    f"The worker {worker} has {name} {theirs[name]}, and this machine has {ours[name]}. "
-                    "Install the same version on every worker, and restart them."
+                    f"The {who} has {f'{name} {theirs}' if theirs else f'no {name}'}, and this machine has "
+                    f"{name} {ours[name]}. Install the same version throughout the cluster, and restart it."
                 )
+
+
+def _deciding(versions: dict[str, Any]) -> dict[str, str | None]:
+    packages = versions["packages"]
+    python = ".".join(packages["python"].split(".")[:2])
+    return {"Python": python} | {name: packages.get(name) for name in (*MUST_MATCH, "distributed")}

@@ -16,7 +16,7 @@ from regpipe.deliver.letters import BASE64_GROWTH, Letter, Passage, title_of
 from regpipe.deliver.outcome import Outcome, some
 from regpipe.deliver.owners import Owner, assign, read_recipients
 from regpipe.deliver.smtp import Mailer
-from regpipe.errors import DataError, DeliveryError
+from regpipe.errors import DeliveryError
 from regpipe.progress import Progress
 from regpipe.report.numbers import count
 from regpipe.report.verdict import verdict
@@ -50,25 +50,32 @@ class Mailing:
         return Mailer(self.email, self.config.folder)
 
     def _to_team(self, owed: list[str]) -> None:
-        failures = self.outcome.failures
-        if self.email.when == "attention" and not (
-            verdict(self.run).needs_attention or failures or self.state.due
-        ):
+        failures, unmailed = self.outcome.failures, self._unmailed_before()
+        self.state.due = bool(
+            self.state.due
+            or self.email.when == "always"
+            or failures
+            or unmailed
+            or verdict(self.run).needs_attention
+        )
+        self._save()
+        if not self.state.due:
             self.outcome.done.append("Nothing needs attention, so no report was mailed.")
             return
-        self.state.due = True
-        self._save()
         self.progress.show("Mailing the report")
         letter = self._letter(self.run)
-        notes = [*self.run.manifest.notices, *self.outcome.notices, *self._unsent_before()]
+        passages = (
+            Passage("Not delivered", list(failures)),
+            Passage("Earlier reports that were never mailed", unmailed),
+            Passage("Notes", [*self.run.manifest.notices, *self.outcome.notices]),
+        )
         letter = replace(
             letter,
-            headline=letter.headline + ("; a delivery failed" if failures else ""),
-            passages=[
-                *letter.passages,
-                *([Passage("Not delivered", list(failures))] if failures else []),
-                *([Passage("Notes", notes)] if notes else []),
-            ],
+            headline=letter.headline
+            + (
+                "; a delivery failed" if failures else "; an earlier report was never mailed" * bool(unmailed)
+            ),
+            passages=[*letter.passages, *(passage for passage in passages if passage.items)],
             footer=f"{letter.footer} Its tables are in {self._whereabouts()}.",
         )
         reports = [self.run.folder / name for name in ("report.pdf", "report.html")]
@@ -174,20 +181,17 @@ class Mailing:
         copies = [f"{location}/{self.run.folder.name}" for location in self.state.archived[-1:]]
         return ", and in ".join([f"{self.run.folder} on {socket.gethostname()}", *copies])
 
-    def _unsent_before(self) -> list[str]:
+    def _unmailed_before(self) -> list[str]:
         """Tonight's changes are measured from the last run, so its findings must not go unseen."""
-        if not (previous := self.run.manifest.comparison.previous_run):
-            return []
-        try:
-            before = Receipts.read(folder := self.run.folder.parent / previous)
-        except DataError:
-            return []
-        if before.mailed or not before.due:
-            return []
-        note = "The report of the run before this one was never mailed."
-        if folder in History(self.config).expired():
-            return [note]
-        return [f"{note} To get it: regpipe deliver {shlex.quote(str(self.config.file))} --run {previous}"]
+        history, config = History(self.config), shlex.quote(str(self.config.file))
+        unmailed = history.unmailed_before(self.run.folder.name)
+        expired = history.expired() if unmailed else []
+        return [
+            f"Run {folder.name}, which output.keep now removes."
+            if folder in expired
+            else f"To get it: regpipe deliver {config} --run {folder.name}"
+            for folder in unmailed
+        ]
 
     def _save(self) -> None:
         # A full disk must not stop the mail.

@@ -2,51 +2,89 @@
 
 import math
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from regpipe.config.model import ModelConfig
+from regpipe.core.arrays import Ints
 from regpipe.errors import MachineError
 
 FORCED_ROWS = "REGPIPE_PARTITION_ROWS"  # partitions of about this many rows, whatever the budget
 
-# In bytes, from the peaks that benchmarks/memory.py measures.
+# Bytes of resident memory, measured on Linux.
 LIBRARIES = 250_000_000
 PER_ROW = 220
 PER_CELL = 40  # of the model's columns
+PER_GROUP = 1_500
 PER_ROW_OF_BLOCK = 200  # the largest group is one block, and the core keeps a few dozen arrays of its size
 PER_CELL_OF_BLOCK = 40
+
+# A cluster needs many tasks to keep busy. Their number does not follow the workers', so neither do the results.
+CLUSTER_PARTITIONS = 256
+FEWEST_ROWS_A_TASK = 1_000_000
 
 
 @dataclass(frozen=True)
 class Budget:
     memory: int
     columns: int  # that the model uses
+    on_cluster: bool = False
     forced_rows: int | None = None
 
     @classmethod
-    def of(cls, memory: int, columns: int) -> "Budget":
+    def of(cls, memory: int, model: ModelConfig, on_cluster: bool) -> "Budget":
         forced = os.environ.get(FORCED_ROWS, "")
-        return cls(memory, columns, max(1, int(forced)) if forced.isdecimal() else None)
+        rows = max(1, int(forced)) if forced.isdecimal() else None
+        return cls(memory, len(model.roles.by_column), on_cluster, rows)
 
     @property
     def batch_bytes(self) -> int:
-        return 64 * self.forced_rows if self.forced_rows else (self.memory - LIBRARIES) // 24
+        return 64 * self.forced_rows if self.forced_rows else self._room // 24
 
     @property
-    def partition_rows(self) -> int:
-        """Half of the budget: the rest is for the groups' summaries, and memory that is freed but not returned."""
-        return self.forced_rows or (self.memory - LIBRARIES) // 2 // self._per_row
+    def table_bytes(self) -> int:
+        """The largest input that stays in memory while it is fitted."""
+        return self._room // 8
+
+    def holds_whole(self, rows: int) -> bool:
+        return not (self.forced_rows or self.on_cluster) and rows * self._per_row <= self._for_partition
+
+    def weights(self, rows: Ints) -> Ints:
+        """What groups of these sizes count towards a partition."""
+        return rows if self.forced_rows else rows * self._per_row + PER_GROUP
+
+    def partition_weight(self, total: int) -> int:
+        if self.forced_rows:
+            return self.forced_rows
+        spread = max(total // CLUSTER_PARTITIONS, FEWEST_ROWS_A_TASK * self._per_row)
+        return min(self._for_partition, spread) if self.on_cluster else self._for_partition
+
+    def needed(self, rows: int, coefficients: int) -> int:
+        """For one group on its own."""
+        return LIBRARIES + rows * (self._per_row + PER_ROW_OF_BLOCK + PER_CELL_OF_BLOCK * coefficients)
+
+    def too_large(self, key: Sequence[object], rows: int, coefficients: int) -> MachineError:
+        name = ", ".join("" if each is None else str(each) for each in key)
+        group = f'The group "{name}"' if key else "Without group_by the table is one group. It"
+        gigabytes = math.ceil(self.needed(rows, coefficients) / 1e8) / 10
+        where = (
+            "with workers that have that much for each thread" if self.on_cluster else "if the machine has it"
+        )
+        return MachineError(
+            f"{group} has {rows:,} rows, and one group must fit in memory: it needs about {gigabytes:g} GB, "
+            f"and the budget is {self.memory / 1e9:.3g} GB.\n"
+            f'Set compute.memory = "{gigabytes:g}GB" {where}, or divide the group with group_by or where.'
+        )
+
+    @property
+    def _room(self) -> int:
+        return self.memory - LIBRARIES
+
+    @property
+    def _for_partition(self) -> int:
+        """The other half is for the groups' summaries, and for memory that is freed but not yet returned."""
+        return self._room // 2
 
     @property
     def _per_row(self) -> int:
         return PER_ROW + PER_CELL * self.columns
-
-    def needed(self, rows: int, coefficients: int) -> int:
-        return LIBRARIES + rows * (self._per_row + PER_ROW_OF_BLOCK + PER_CELL_OF_BLOCK * coefficients)
-
-    def too_large(self, group: str, rows: int, coefficients: int) -> MachineError:
-        gigabytes = math.ceil(self.needed(rows, coefficients) / 1e8) / 10
-        return MachineError(
-            f"{group} has {rows:,} rows, and one group must fit in memory: it needs about {gigabytes:g} GB, and the "
-            f'budget is {self.memory / 1e9:.3g} GB. Set compute.memory = "{gigabytes:g}GB" or more, on a machine '
-            "that has it, or divide the group with group_by or where."
-        )

@@ -1,43 +1,23 @@
 """Runs the tasks of one fit, here or on a cluster."""
 
-import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import polars as pl
 
+from regpipe.compute.cluster import Cluster
 from regpipe.compute.workers import Workers
 from regpipe.config import Config
-from regpipe.errors import MachineError
+from regpipe.load.files import expand
 from regpipe.partitions.budget import Budget
 from regpipe.partitions.split import Split, split
-from regpipe.partitions.store import BucketStore, FolderStore, MemoryStore
+from regpipe.partitions.store import MemoryStore, Store
 from regpipe.partitions.tasks import Job
 from regpipe.progress import Progress
 from regpipe.tables.summary import Summary, nothing_fitted
 
 PROBE = "probe"
-
-
-@contextmanager
-def open_store(config: Config, own_scratch: Path) -> Iterator[FolderStore | BucketStore]:
-    """Empty on entry and gone on exit. Its name is the same every night, so it is also where a kill left off."""
-    store: FolderStore | BucketStore = FolderStore(own_scratch / "partitions")
-    if place := config.compute.scratch:
-        name = f"regpipe-{hashlib.sha256(bytes(own_scratch)).hexdigest()[:16]}"
-        if place.startswith("s3://"):
-            store = BucketStore(f"{place.rstrip('/')}/{name}")
-        else:
-            store = FolderStore(config.folder / Path(place).expanduser() / name)
-    store.reset()
-    try:
-        yield store
-    finally:
-        with suppress(OSError, MachineError):  # the next run tries again
-            store.remove()
 
 
 @dataclass(frozen=True)
@@ -48,22 +28,19 @@ class Runner:
 
     @property
     def _budget(self) -> Budget:
-        return Budget.of(self.workers.memory, len(self.config.model.roles.by_column))
+        return Budget.of(self.workers.memory, self.config.model, self.workers.cluster is not None)
 
     @property
     def _for_tables(self) -> Workers:
         # On one machine the threads inside a task use every core, and one task at a time has the whole budget.
         return self.workers if self.workers.cluster else Workers()
 
-    def load(self, store: FolderStore | BucketStore) -> Split:
+    def load(self, store: Store) -> Split:
         self.progress.show("Reading the data")
-        if cluster := self.workers.cluster:
-            store.put(PROBE, pl.DataFrame({PROBE: [True]}))
-            cluster.require(partial(_can_read, store), f"the scratch folder {store}", "compute.scratch")
-            for path in _local_inputs(self.config):
-                cluster.require(path.exists, f"the data at {path}", "data.path")
-        task = partial(split, self.config, self._budget, store)
-        return next(self._for_tables.map(task, [cluster is None]))
+        if self.workers.cluster:
+            _require_shared(self.workers.cluster, self.config, store)
+        (data,) = self._for_tables.map(partial(split, self.config, self._budget), [store])
+        return data
 
     def fit(self, data: Split) -> Summary:
         summaries = []
@@ -92,16 +69,24 @@ class Runner:
         return Job(data, self.config.model, self._budget, 1 if self.workers.cluster else self.workers.count)
 
 
-def _can_read(store: FolderStore | BucketStore) -> bool:
+def _require_shared(cluster: Cluster, config: Config, store: Store) -> None:
+    store.put(PROBE, pl.DataFrame({PROBE: [True]}))
+    cluster.require(partial(_can_read, store), f"the scratch space {store}", "compute.scratch")
+    names = expand([path for path in config.data.path if not path.startswith("s3://")], config.folder)
+    for file in {config.folder / name for name in names[:1] + names[-1:]}:
+        cluster.require(partial(_has_size, file, file.stat().st_size), f"the data in {file}", "data.path")
+
+
+def _can_read(store: Store) -> bool:
     try:
         return bool(store.scan([PROBE]).collect().item())
     except (OSError, pl.exceptions.PolarsError):
         return False
 
 
-def _local_inputs(config: Config) -> Iterator[Path]:
-    """Each input, or for a pattern the folder above it."""
-    for typed in config.data.path:
-        if not typed.startswith("s3://"):
-            path = config.folder / Path(typed).expanduser()
-            yield next(each for each in (path, *path.parents) if each.exists())
+def _has_size(file: Path, size: int) -> bool:
+    """A worker can have an old copy at the same path."""
+    try:
+        return file.stat().st_size == size
+    except OSError:
+        return False

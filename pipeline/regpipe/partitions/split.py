@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from regpipe.compute.cluster import worker_folder
 from regpipe.config import Config
-from regpipe.core.arrays import Ints
 from regpipe.load import open_table
+from regpipe.load.source import size_in_memory
 from regpipe.model.design import Design
 from regpipe.partitions.budget import Budget
 from regpipe.partitions.store import FolderStore, MemoryStore, Store
@@ -17,18 +18,16 @@ from regpipe.records import Account
 from regpipe.tables.part import model_frame
 from regpipe.tables.pooling import CommonDesign, common_design, sample_for_design
 
-BUCKET = ".bucket"
-BUCKETS = 2**16
+HASH, ROWS = ".hash", ".rows"
 
 
 @dataclass(frozen=True)
 class Partition:
-    """The groups whose hash falls in a range of buckets."""
+    """The groups whose hash falls in a range."""
 
     number: int
-    first_bucket: int
-    last_bucket: int
-    rows: int
+    first_hash: int
+    last_hash: int
 
 
 @dataclass(frozen=True)
@@ -40,51 +39,74 @@ class Split:
     common: CommonDesign | None
     notices: list[str]
 
+    def model_rows(self, partition: Partition) -> pl.LazyFrame:
+        """Each group's rows are in input order."""
+        rows = self.store.scan([f"model/{number}" for number in range(len(self.batches))])
+        if len(self.partitions) > 1:
+            rows = rows.filter(pl.col(HASH).is_between(partition.first_hash, partition.last_hash))
+        return rows.drop(HASH, strict=False)
 
-def split(config: Config, budget: Budget, store: Store, may_keep_in_memory: bool) -> Split:
-    model, near = config.model, store.folder if isinstance(store, FolderStore) else None
+
+def split(config: Config, budget: Budget, store: Store) -> Split:
+    model, near = config.model, store.folder if isinstance(store, FolderStore) else worker_folder()
     with tempfile.TemporaryDirectory(dir=near) as scratch:
         table = open_table(config.data, model.roles, config.folder, Path(scratch), budget.batch_bytes)
-        design = Design.of(model.parsed, table.columns)
-        small = (
-            may_keep_in_memory and not budget.forced_rows and table.estimated_rows <= budget.partition_rows
-        )
-        batches, samples, counts = [], [], np.zeros(BUCKETS, np.intp)
+        design, whole = Design.of(model.parsed, table.columns), budget.holds_whole(table.estimated_rows)
+        batches: list[tuple[int, int]] = []
+        samples, sizes = [], pl.DataFrame(schema={HASH: pl.UInt32, ROWS: pl.Int64})
         for number, batch in enumerate(table.batches()):
-            if (
-                number == 0
-                and small
-                and table.estimated_rows * batch.estimated_size() / batch.height < 3 * budget.batch_bytes
-            ):
-                store = MemoryStore()
+            if whole and not batches:
+                width = size_in_memory(batch) / batch.height
+                store = MemoryStore() if width * table.estimated_rows <= budget.table_bytes else store
+            store.put(f"rows/{number}", batch)
+            batches.append((batch[".row"][0], batch[".row"][-1]))
             rows = model_frame(batch, table.columns)
             samples.append(sample_for_design(rows, design))
-            rows = _by_bucket(rows, () if small else model.group_by)
-            counts += np.bincount(rows[BUCKET].to_numpy(), minlength=BUCKETS)
-            store.put(f"rows/{number}", batch)
+            if not whole:
+                rows = _by_hash(rows, model.group_by)
+                sizes = _with_sizes_of(rows, sizes)
             store.put(f"model/{number}", rows)
-            batches.append((batch[".row"][0], batch[".row"][-1]))
         account = table.account()
-    common, notices = common_design(model, account.columns, pl.concat(samples))
-    return Split(store, account, batches, _partitions(counts, budget.partition_rows), common, notices)
+    partitions = [Partition(0, 0, 0)] if whole else _partitions(sizes.sort(HASH), budget)
+    data = Split(
+        store, account, batches, partitions, *common_design(model, account.columns, pl.concat(samples))
+    )
+    if not whole:
+        _refuse_too_large(data, sizes, budget, config)
+    return data
 
 
-def _by_bucket(rows: pl.DataFrame, keys: tuple[str, ...]) -> pl.DataFrame:
+def _by_hash(rows: pl.DataFrame, keys: tuple[str, ...]) -> pl.DataFrame:
     if not keys:
-        return rows.with_columns(pl.lit(0, pl.UInt16).alias(BUCKET))
-    # Polars' hashes differ between versions and types, which is harmless: this one task makes them all.
-    bucket = (rows.select(keys).hash_rows() // 2**48).cast(pl.UInt16).alias(BUCKET)
-    return rows.with_columns(bucket)[np.argsort(bucket.to_numpy(), kind="stable")]
+        return rows.with_columns(pl.lit(0, pl.UInt32).alias(HASH))
+    # Polars' hashes differ between versions and machines, which is harmless: this one task makes them all.
+    hashes = rows.select(keys).hash_rows().to_numpy()
+    # With each row's place in its low half, a plain sort is stable, and several times as quick as argsort.
+    packed = np.sort(hashes >> 32 << 32 | np.arange(rows.height, dtype=np.uint64))
+    return rows[packed.astype(np.uint32)].with_columns(pl.Series(HASH, (packed >> 32).astype(np.uint32)))
 
 
-def _partitions(counts: Ints, target: int) -> list[Partition]:
-    """Runs of buckets with at most `target` rows; a bucket with more is a partition of its own."""
-    before = np.concatenate([[0], np.cumsum(counts)])
+def _with_sizes_of(rows: pl.DataFrame, sizes: pl.DataFrame) -> pl.DataFrame:
+    runs = rows[HASH].rle().struct.unnest().select(pl.col("value").alias(HASH), pl.col("len").alias(ROWS))
+    return pl.concat([sizes, runs.cast(sizes.schema)]).group_by(HASH).sum()
+
+
+def _partitions(sizes: pl.DataFrame, budget: Budget) -> list[Partition]:
+    """Runs of groups that fit the budget together; a group that does not is a partition of its own."""
+    hashes, before = sizes[HASH], np.concatenate([[0], np.cumsum(budget.weights(sizes[ROWS].to_numpy()))])
+    target, first = budget.partition_weight(int(before[-1])), 0
     partitions: list[Partition] = []
-    done = 0
-    while done < before[-1]:
-        first = int(np.searchsorted(before, done, side="right")) - 1
-        end = max(first + 1, int(np.searchsorted(before, done + target, side="right")) - 1)
-        partitions.append(Partition(len(partitions), first, end - 1, int(before[end]) - done))
-        done = int(before[end])
+    while first < sizes.height:
+        end = max(first + 1, int(np.searchsorted(before, before[first] + target, side="right")) - 1)
+        partitions.append(Partition(len(partitions), hashes[first], hashes[end - 1]))
+        first = end
     return partitions
+
+
+def _refuse_too_large(data: Split, sizes: pl.DataFrame, budget: Budget, config: Config) -> None:
+    """Before any group is fitted, and without reading the largest."""
+    largest, rows = sizes.top_k(1, by=[ROWS, HASH]).row(0)
+    formula, keys = config.model.parsed, config.model.group_by
+    if budget.needed(rows, narrowest := len(formula.terms) + formula.intercept) > budget.memory:
+        first = data.model_rows(Partition(0, largest, largest)).head(1).collect(engine="streaming")
+        raise budget.too_large([first[key].item() for key in keys], rows, narrowest)

@@ -1,9 +1,10 @@
 """Where tasks leave frames for each other: in memory, in a folder, or on S3."""
 
+import io
 import shutil
 import uuid
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -59,9 +60,9 @@ class FolderStore:
     def move_out(self, name: str, file: Path) -> None:
         shutil.move(self._file(name), file)
 
-    def reset(self) -> None:
-        self.remove()
-        self.folder.mkdir(parents=True)
+    def make(self, name: str) -> "FolderStore":
+        (self.folder / name).mkdir(parents=True)
+        return FolderStore(self.folder / name)
 
     def remove(self) -> None:
         with suppress(FileNotFoundError):
@@ -79,35 +80,44 @@ class BucketStore:
         return self.url
 
     def put(self, name: str, frame: pl.DataFrame, lasting: bool = False) -> None:
-        frame.write_parquet(f"{self.url}/{name}.parquet", credential_provider=None, **_packing(lasting))
+        content = io.BytesIO()
+        frame.write_parquet(content, **_packing(lasting))
+        with self._objects() as objects:
+            objects.put(f"{name}.parquet", content.getbuffer())
 
     def scan(self, names: Sequence[str]) -> pl.LazyFrame:
         urls = [f"{self.url}/{name}.parquet" for name in names]
         return pl.scan_parquet(urls, glob=False, hive_partitioning=False, credential_provider=None)
 
     def move_out(self, name: str, file: Path) -> None:
-        with file.open("wb") as stream:
-            stream.writelines(self._objects().get(f"{name}.parquet").stream())
+        with self._objects() as objects, file.open("wb") as stream:
+            stream.writelines(objects.get(f"{name}.parquet").stream())
 
-    def reset(self) -> None:
-        self.remove()
+    def make(self, name: str) -> "BucketStore":
+        return BucketStore(f"{self.url}/{name}")
 
     def remove(self) -> None:
-        objects = self._objects()
-        from obstore.exceptions import BaseError
-
-        try:
+        with self._objects() as objects:
             for page in objects.list():
                 objects.delete([each["path"] for each in page])
-        except (BaseError, FileNotFoundError) as error:
-            cause = " ".join(str(error).split("\n\n")[0].split())
-            raise MachineError(f"Cannot use compute.scratch ({self.url}): {cause}") from None
 
-    def _objects(self) -> Any:
+    @contextmanager
+    def _objects(self) -> Iterator[Any]:
         require_extra("s3", "obstore", "A compute.scratch on S3")
+        from obstore.exceptions import BaseError
         from obstore.store import S3Store
 
-        return S3Store.from_url(self.url, retry_config={"max_retries": 3})
+        bucket, _, prefix = self.url.removeprefix("s3://").partition("/")
+        # The default of 30 s is for a whole download. As `client_options`, these would displace AWS_ALLOW_HTTP.
+        patience: dict[str, Any] = {"timeout": "1h", "read_timeout": "60s"}
+        try:
+            yield S3Store(bucket, prefix=prefix, retry_config={"max_retries": 4}, **patience)
+        except (BaseError, FileNotFoundError) as error:
+            cause = " ".join(str(error).split("\n\n")[0].split())
+            raise MachineError(
+                f"Cannot use compute.scratch ({self.url}): {cause}\n"
+                "Check that the bucket exists, and the AWS_* variables for its keys and region."
+            ) from None
 
 
 def write_table(frame: pl.DataFrame, file: Path, **packing: Any) -> None:

@@ -8,7 +8,7 @@ from regpipe.config.model import ModelConfig
 from regpipe.model.fitting import Plan, fit_groups
 from regpipe.model.groups import GROUP, Groups
 from regpipe.partitions.budget import Budget
-from regpipe.partitions.split import BUCKET, Partition, Split
+from regpipe.partitions.split import Partition, Split
 from regpipe.tables.part import Part, augmented
 from regpipe.tables.summary import Summary
 
@@ -22,13 +22,9 @@ class Job:
 
     def fit(self, partition: Partition) -> Summary:
         split, model = self.split, self.model
-        rows = split.store.scan([f"model/{number}" for number in range(len(split.batches))])
-        if len(split.partitions) > 1:
-            rows = rows.filter(pl.col(BUCKET).is_between(partition.first_bucket, partition.last_bucket))
-        self._refuse_too_many_rows(rows, partition)
-        frame = rows.drop(BUCKET).collect()
+        frame = split.model_rows(partition).collect()
         plan = Plan.of(frame, Groups.of(frame, model.group_by, model.order_by), model, split.account.columns)
-        self._refuse_too_many_cells(plan)
+        self._refuse_too_large(plan)
         part = Part(frame, fit_groups(plan, self.threads))
         by_row = part.by_row
         split.store.put(
@@ -46,26 +42,10 @@ class Job:
         table = augmented(split.store.scan([f"rows/{batch}"]).collect(), by_row.collect())
         split.store.put(f"augmented/{batch}", table, lasting=True)
 
-    def _refuse_too_many_rows(self, rows: pl.LazyFrame, partition: Partition) -> None:
-        """Before they are read."""
-        narrowest = len(self.model.parsed.terms) + self.model.parsed.intercept
-        if self.budget.needed(partition.rows, narrowest) <= self.budget.memory:
-            return
-        sizes = rows.group_by(BUCKET, *self.model.group_by).len(".rows").top_k(1, by=".rows")
-        _, *key, count = sizes.collect(engine="streaming").row(0)
-        if self.budget.needed(count, narrowest) > self.budget.memory:
-            raise self.budget.too_large(_named(key), count, narrowest)
-
-    def _refuse_too_many_cells(self, plan: Plan) -> None:
+    def _refuse_too_large(self, plan: Plan) -> None:
         """Once the factors' levels are known."""
         group = int((plan.usable.counts * plan.columns.lengths).argmax())
         rows, width = int(plan.usable.counts[group]), int(plan.columns.lengths[group])
         if self.budget.needed(rows, width) > self.budget.memory:
             key = [value for name, value in plan.groups.keys.row(group, named=True).items() if name != GROUP]
-            raise self.budget.too_large(_named(key), rows, width)
-
-
-def _named(key: list[object]) -> str:
-    return (
-        f'The group "{", ".join("" if each is None else str(each) for each in key)}"' if key else "The table"
-    )
+            raise self.budget.too_large(key, rows, width)

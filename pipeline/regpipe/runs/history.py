@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,6 +35,7 @@ class Entry:
     known_format: bool
     trial: bool
     had_archive: bool
+    had_readers: bool  # addresses in email.to
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,11 @@ class History:
         except DataError:
             return True
 
+    def unmailed_before(self, run_id: str) -> list[Path]:
+        """The runs just before this one whose report should have gone to `to`, and reached nobody."""
+        earlier = (entry for entry in self.own() if entry.folder.name < run_id and not entry.trial)
+        return [entry.folder for entry in takewhile(_never_mailed, earlier)]
+
     def expired(self) -> list[Path]:
         """The runs past `keep`. Trials never push out a real run, so the baseline stays."""
         if (keep := self.config.output.keep) is None:
@@ -131,8 +138,25 @@ class History:
                 saved = json.loads((folder / "run.json").read_bytes())
                 if saved["run_id"] == folder.name:
                     known = saved["format_version"] == FORMAT_VERSION
-                    had_archive = bool(saved.get("config", {}).get("archive"))
-                    yield Entry(folder, saved["config_name"], known, bool(saved.get("trial")), had_archive)
+                    config = saved.get("config", {})
+                    yield Entry(
+                        folder,
+                        saved["config_name"],
+                        known,
+                        trial=bool(saved.get("trial")),
+                        had_archive=bool(config.get("archive")),
+                        had_readers=bool((config.get("email") or {}).get("to")),
+                    )
+
+
+def _never_mailed(entry: Entry) -> bool:
+    if not entry.had_readers or checksums.is_archive_copy(entry.folder):
+        return False
+    try:
+        state = receipts.Receipts.read(entry.folder)
+    except DataError:
+        return True
+    return not state.mailed and state.due is not False
 
 
 def _open(folder: Path) -> SavedRun:

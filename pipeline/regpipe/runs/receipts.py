@@ -18,7 +18,7 @@ class Receipts(BaseModel):
     offered: list[str] = []  # checksums of the files that an unfinished archive copy may hold
     mailed: list[str] = []  # addresses that got the whole report
     mailed_owners: dict[str, str] = {}  # address -> a checksum of the groups that it got
-    due: bool = False  # the whole report was to be mailed; with `when = "attention"` it may not be
+    due: bool | None = None  # whether `when` asked for the whole report; None until a delivery gets that far
 
     @classmethod
     def read(cls, run_folder: Path) -> Self:

@@ -16,7 +16,7 @@ from regpipe.runs import checksums
 from regpipe.runs.manifest import FORMAT_VERSION, Manifest
 from regpipe.runs.restriction import Restriction
 
-REQUIRED_TABLES = ("coefficients", "glance", "augmented")
+REQUIRED_TABLES = ("coefficients", "glance", "augmented", "anova", "findings", "fits")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +30,16 @@ class SavedRun:
         run = cls(folder, _read_manifest(folder))
         if checksums.is_archive_copy(folder) and (altered := checksums.altered_sources(folder)):
             raise _damaged(folder, f"{altered[0]} is missing or does not match its checksum")
+        rows = {}
         for table in (*TABLES, "fits"):
             try:
                 if table in REQUIRED_TABLES or run.has(table):
-                    run.scan(table).select(pl.len()).collect()  # reads only the files' footers
+                    rows[table] = run.scan(table).select(pl.len()).collect().item()  # reads only the footers
             except (OSError, pl.exceptions.PolarsError):
                 raise _damaged(folder, f"{table}.parquet is missing or cannot be read") from None
+        data = run.manifest.data
+        if rows["augmented"] != (kept := data.rows_read - data.removed_by_where - data.removed_by_empty_cell):
+            raise _damaged(folder, f"augmented.parquet has {rows['augmented']:,} rows of {kept:,}")
         return run
 
     @property

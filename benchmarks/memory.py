@@ -1,0 +1,135 @@
+"""Peak memory of `regpipe run` on tables larger than its budget, and one Dask worker against two.
+
+Needs about 15 GB in the temporary folder. Other sizes, in millions of rows, can be given as arguments.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import psutil
+
+MILLION = 1_000_000
+GROUPS = 100_000
+BUDGET = "2GB"
+LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+CONFIG = """\
+data.path = "{data}"
+model.formula = "y ~ x"
+model.group_by = ["meter"]
+compute.memory = "{budget}"
+"""
+
+
+@dataclass(frozen=True)
+class Measured:
+    peak_mb: float
+    seconds: dict[str, float]  # by stage
+
+
+def readings(million: int) -> pl.DataFrame:
+    """Every meter's rows are spread over the whole table, as in a log."""
+    random = np.random.default_rng(million)
+    meter, x = random.integers(0, GROUPS, MILLION), random.uniform(0, 100, MILLION)
+    frame = pl.DataFrame({"meter": meter, "x": x, "y": meter % 7 + 2 * x + random.normal(size=MILLION)})
+    return frame.select(pl.format("M{}", "meter").alias("meter"), pl.col("x", "y").round(4))
+
+
+def write_data(file: Path, millions: int) -> None:
+    parts = pl.concat([readings(million).lazy() for million in range(millions)])
+    parts.sink_csv(file) if file.suffix == ".csv" else parts.sink_parquet(file)
+
+
+def resident_bytes(process: psutil.Process) -> int:
+    """Summed over the process and all that it started, so shared libraries count once for each."""
+    total = 0
+    with suppress(psutil.Error):
+        for each in (process, *process.children(recursive=True)):
+            with suppress(psutil.Error):
+                total += each.memory_info().rss
+    return total
+
+
+def measure(data: Path, settings: str = "") -> Measured:
+    with tempfile.TemporaryDirectory(dir=data.parent) as folder:
+        config = Path(folder, "meters.toml")
+        config.write_text(CONFIG.format(data=f"../{data.name}", budget=BUDGET) + settings)
+        run, peak = psutil.Popen([sys.executable, "-m", "regpipe", "run", "--quiet", str(config)]), 0
+        while run.poll() is None:
+            peak = max(peak, resident_bytes(run))
+            time.sleep(0.02)
+        if run.returncode:
+            raise SystemExit(f"regpipe exited {run.returncode}")
+        manifest = json.loads(Path(folder, "reports/meters/latest/run.json").read_bytes())
+    return Measured(peak / 1e6, manifest["timings"])
+
+
+@contextmanager
+def cluster(folder: Path, workers: int) -> Iterator[str]:
+    """A scheduler and workers of one thread each, on loopback."""
+    from distributed import Client
+
+    file = folder / f"scheduler-{workers}.json"
+    commands = [["scheduler", "--port", "0"]]
+    commands += [["worker", "--nthreads", "1", "--no-nanny", "--local-directory", str(folder)]] * workers
+    with ExitStack() as running:
+        for command in commands:
+            process = subprocess.Popen(
+                [sys.executable, "-m", "dask", *command, *LOOPBACK, "--scheduler-file", str(file)],
+                env=os.environ | {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+                stderr=subprocess.DEVNULL,
+            )
+            running.enter_context(process)
+            running.callback(process.kill)
+        with Client(scheduler_file=str(file)) as client:
+            client.wait_for_workers(workers, timeout=120)
+        yield json.loads(file.read_bytes())["address"]
+
+
+def stages(measured: Measured) -> str:
+    by_stage = ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in measured.seconds.items())
+    return f"{sum(measured.seconds.values()):.1f} s ({by_stage})"
+
+
+def peaks(folder: Path, sizes: Sequence[int]) -> None:
+    for form in ("parquet", "csv"):
+        found = []
+        for millions in sizes:
+            write_data(data := folder / f"meters.{form}", millions)
+            found.append(measured := measure(data))
+            data.unlink()
+            print(
+                f"{millions}M rows from {form}: peak {measured.peak_mb:,.0f} MB of {BUDGET}; {stages(measured)}"
+            )
+        print(f"Peak at {sizes[-1]}M rows: {found[-1].peak_mb / found[0].peak_mb:.2f}x that at {sizes[0]}M")
+
+
+def one_worker_against_two(folder: Path, millions: int) -> None:
+    write_data(data := folder / "meters.parquet", millions)
+    found = []
+    for workers in (1, 2):
+        with cluster(folder, workers) as address:
+            found.append(measure(data, f'compute.scheduler = "{address}"\noutput.tables = []\n'))
+        print(f"{millions}M rows on {workers} Dask worker{'s' * (workers > 1)}: {stages(found[-1])}")
+    one, two = (measured.seconds for measured in found)
+    gains = ", ".join(f"{stage} {one[stage] / two[stage]:.2f}x" for stage in one)
+    print(f"Two workers are {sum(one.values()) / sum(two.values()):.2f}x as fast as one ({gains})")
+
+
+def main(sizes: Sequence[int] = (15, 60)) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        peaks(Path(folder), sizes)
+        one_worker_against_two(Path(folder), sizes[0])
+
+
+if __name__ == "__main__":
+    main([int(millions) for millions in sys.argv[1:]] or (15, 60))
