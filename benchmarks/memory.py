@@ -107,9 +107,8 @@ def peaks(folder: Path, sizes: Sequence[int]) -> None:
             write_data(data := folder / f"meters.{form}", millions)
             found.append(measured := measure(data))
             data.unlink()
-            print(
-                f"{millions}M rows from {form}: peak {measured.peak_mb:,.0f} MB of {BUDGET}; {stages(measured)}"
-            )
+            peak = f"peak {measured.peak_mb:,.0f} MB of {BUDGET}"
+            print(f"{millions}M rows from {form}: {peak}; {stages(measured)}")
         print(f"Peak at {sizes[-1]}M rows: {found[-1].peak_mb / found[0].peak_mb:.2f}x that at {sizes[0]}M")
 
 

@@ -201,7 +201,7 @@ def _read(file: Path, output_dir: Path | None) -> "Config":
     from regpipe.config import read_config
 
     config = read_config(file, output_dir)
-    bound_threads(config.compute.workers)
+    bound_threads(config.compute.workers, config.compute.memory)
     return config
 
 

@@ -45,8 +45,8 @@ class Cluster:
     def require(self, sees: Callable[[], bool], what: str, key: str) -> None:
         if blind := [worker for worker, seen in self.client.run(lambda: sees()).items() if not seen]:
             raise MachineError(
-                f"The worker {blind[0]} cannot see {what}. Point {key} at a folder that every worker mounts at "
-                "the same path, or at S3 with the AWS_ variables set for the workers too."
+                f"The worker {blind[0]} cannot see {what}. Point {key} at a folder that every worker mounts "
+                "at the same path, or at S3 with the AWS_* variables set for the workers too."
             )
 
 
@@ -86,7 +86,8 @@ def connect(scheduler: str) -> Iterator[Cluster]:
             yield Cluster(client)
         except distributed.KilledWorker:
             raise MachineError(
-                "A task ended every worker that tried it, most likely for lack of memory. Lower compute.memory."
+                "A task ended every worker that tried it, most likely for lack of memory. "
+                "Lower compute.memory, or give each worker more."
             ) from None
         except (CancelledError, distributed.comm.CommClosedError):
             raise MachineError(f"The connection to the Dask scheduler at {scheduler} was lost.") from None

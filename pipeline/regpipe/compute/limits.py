@@ -1,8 +1,10 @@
 """The processors and memory that this process may use, a container's limits included."""
 
+import ctypes
 import math
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -10,6 +12,8 @@ import psutil
 CGROUPS = Path("/sys/fs/cgroup")
 MEMBERSHIP = Path("/proc/self/cgroup")
 MEMORY_SHARE = 0.5
+# Resident bytes while a report is rendered: of the process that holds the run, and of each that draws pages.
+MAIN_PROCESS, PAGE_PROCESS = 900_000_000, 300_000_000
 
 
 def default_workers(root: Path = CGROUPS, membership: Path = MEMBERSHIP) -> int:
@@ -21,11 +25,23 @@ def default_workers(root: Path = CGROUPS, membership: Path = MEMBERSHIP) -> int:
     return min(limits)
 
 
-def bound_threads(workers: int | None) -> None:
+def usable_workers(workers: int | None, memory: int | None) -> int:
+    """As many as are asked for, or as the processors allow, while the memory budget holds them."""
+    affordable = ((memory or default_memory()) - MAIN_PROCESS) // PAGE_PROCESS
+    return max(1, min(workers or default_workers(), affordable))
+
+
+def bound_threads(workers: int | None, memory: int | None = None) -> None:
     """Polars and BLAS size their thread pools once, from the environment, as they are imported."""
     if workers or "POLARS_MAX_THREADS" not in os.environ:
-        os.environ["POLARS_MAX_THREADS"] = str(workers or default_workers())
+        os.environ["POLARS_MAX_THREADS"] = str(usable_workers(workers, memory))
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+
+def release_memory() -> None:
+    """glibc keeps what NumPy has freed, in each thread's own heap, until it is asked to give it back."""
+    with suppress(AttributeError, OSError, TypeError):  # another C library
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def default_memory(root: Path = CGROUPS, membership: Path = MEMBERSHIP) -> int:

@@ -13,7 +13,7 @@ from multiprocessing.connection import wait
 from typing import TypeVar
 
 from regpipe.compute.cluster import Cluster, connect
-from regpipe.compute.limits import default_memory, default_workers
+from regpipe.compute.limits import default_memory, usable_workers
 from regpipe.config.whole import MIN_MEMORY, ComputeConfig
 from regpipe.errors import MachineError
 
@@ -51,7 +51,7 @@ def start_workers(compute: ComputeConfig) -> Iterator[Workers]:
             memory = compute.memory or cluster.memory_per_task or default_memory()
             yield Workers(cluster.threads, cluster.executor, cluster, max(memory, MIN_MEMORY))
     else:
-        with local_processes(compute.workers or default_workers()) as workers:
+        with local_processes(usable_workers(compute.workers, compute.memory)) as workers:
             yield replace(workers, memory=compute.memory or max(workers.memory, MIN_MEMORY))
 
 

@@ -1,7 +1,7 @@
 """Load, fit and augment as tasks on partitions of whole groups. A table that fits in memory is one partition.
 
-    split     the input -> `rows/N`, its batches in order, and `model/N`, their model columns by hash of the group
-    fit       a range of hashes from every `model/N` -> a summary of its groups, and `fitted/P`, a result a row
+    split     the input -> `rows/N`, its batches, and `model/N`, their model columns by hash of the group
+    fit       a range of hashes from every `model/N` -> its groups' summary, and `fitted/P`, a result a row
     augment   `rows/N` and its stretch of every `fitted/P` -> `augmented/N`
 
 Tasks read and write a `Store`, and pass only summaries, so they can run on other machines.

@@ -11,15 +11,15 @@ from regpipe.errors import MachineError
 
 FORCED_ROWS = "REGPIPE_PARTITION_ROWS"  # partitions of about this many rows, whatever the budget
 
-# Bytes of resident memory, measured on Linux.
-LIBRARIES = 250_000_000
-PER_ROW = 220
-PER_CELL = 40  # of the model's columns
+# Bytes of resident memory: a little above the peaks measured on Linux, with models of 2 to 9 coefficients.
+LIBRARIES = 200_000_000
 PER_GROUP = 1_500
-PER_ROW_OF_BLOCK = 200  # the largest group is one block, and the core keeps a few dozen arrays of its size
-PER_CELL_OF_BLOCK = 40
+PER_ROW = 120
+PER_CELL = 25  # of the model's columns, and of what its terms compute from them
+PER_ROW_OF_BLOCK = 50  # a large group is one block, and the core keeps a dozen arrays of its size
+PER_CELL_OF_BLOCK = 95
 
-# A cluster needs many tasks to keep busy. Their number does not follow the workers', so neither do the results.
+# A cluster needs many tasks to keep busy. Their number does not follow the workers', so no result can.
 CLUSTER_PARTITIONS = 256
 FEWEST_ROWS_A_TASK = 1_000_000
 
@@ -27,7 +27,7 @@ FEWEST_ROWS_A_TASK = 1_000_000
 @dataclass(frozen=True)
 class Budget:
     memory: int
-    columns: int  # that the model uses
+    cells: int  # in a row
     on_cluster: bool = False
     forced_rows: int | None = None
 
@@ -35,7 +35,10 @@ class Budget:
     def of(cls, memory: int, model: ModelConfig, on_cluster: bool) -> "Budget":
         forced = os.environ.get(FORCED_ROWS, "")
         rows = max(1, int(forced)) if forced.isdecimal() else None
-        return cls(memory, len(model.roles.by_column), on_cluster, rows)
+        powers = sum(variable.degree for variable in model.parsed.variables if variable.kind == "poly")
+        return cls(
+            memory, len(model.roles.by_column) + len(model.parsed.terms) + 2 * powers, on_cluster, rows
+        )
 
     @property
     def batch_bytes(self) -> int:
@@ -47,7 +50,7 @@ class Budget:
         return self._room // 8
 
     def holds_whole(self, rows: int) -> bool:
-        return not (self.forced_rows or self.on_cluster) and rows * self._per_row <= self._for_partition
+        return not (self.forced_rows or self.on_cluster) and rows * self._per_row <= self._room // 2
 
     def weights(self, rows: Ints) -> Ints:
         """What groups of these sizes count towards a partition."""
@@ -56,12 +59,17 @@ class Budget:
     def partition_weight(self, total: int) -> int:
         if self.forced_rows:
             return self.forced_rows
-        spread = max(total // CLUSTER_PARTITIONS, FEWEST_ROWS_A_TASK * self._per_row)
-        return min(self._for_partition, spread) if self.on_cluster else self._for_partition
+        # The rest is for the groups' summaries, and for memory that is freed but not yet returned.
+        share, spread = self._room // 4, max(total // CLUSTER_PARTITIONS, FEWEST_ROWS_A_TASK * self._per_row)
+        return min(share, spread) if self.on_cluster else share
+
+    def blocks_at_once(self, rows: int, coefficients: int) -> int:
+        """How many groups of this size can be fitted side by side."""
+        return max(1, self._room // 2 // max(1, _block_bytes(rows, coefficients)))
 
     def needed(self, rows: int, coefficients: int) -> int:
         """For one group on its own."""
-        return LIBRARIES + rows * (self._per_row + PER_ROW_OF_BLOCK + PER_CELL_OF_BLOCK * coefficients)
+        return LIBRARIES + rows * self._per_row + _block_bytes(rows, coefficients)
 
     def too_large(self, key: Sequence[object], rows: int, coefficients: int) -> MachineError:
         name = ", ".join("" if each is None else str(each) for each in key)
@@ -81,10 +89,9 @@ class Budget:
         return self.memory - LIBRARIES
 
     @property
-    def _for_partition(self) -> int:
-        """The other half is for the groups' summaries, and for memory that is freed but not yet returned."""
-        return self._room // 2
-
-    @property
     def _per_row(self) -> int:
-        return PER_ROW + PER_CELL * self.columns
+        return PER_ROW + PER_CELL * self.cells
+
+
+def _block_bytes(rows: int, coefficients: int) -> int:
+    return rows * (PER_ROW_OF_BLOCK + PER_CELL_OF_BLOCK * coefficients)

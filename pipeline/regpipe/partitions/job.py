@@ -1,5 +1,6 @@
 """Runs the tasks of one fit, here or on a cluster."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -7,7 +8,8 @@ from pathlib import Path
 import polars as pl
 
 from regpipe.compute.cluster import Cluster
-from regpipe.compute.workers import Workers
+from regpipe.compute.limits import release_memory
+from regpipe.compute.workers import Answer, Task, Workers
 from regpipe.config import Config
 from regpipe.load.files import expand
 from regpipe.partitions.budget import Budget
@@ -30,21 +32,22 @@ class Runner:
     def _budget(self) -> Budget:
         return Budget.of(self.workers.memory, self.config.model, self.workers.cluster is not None)
 
-    @property
-    def _for_tables(self) -> Workers:
-        # On one machine the threads inside a task use every core, and one task at a time has the whole budget.
-        return self.workers if self.workers.cluster else Workers()
+    def _map(self, function: Callable[[Task], Answer], tasks: Iterable[Task]) -> Iterator[Answer]:
+        # On one machine a task's threads use every core, and one task at a time has the whole budget.
+        workers = self.workers if self.workers.cluster else Workers()
+        return workers.map(partial(_then_release, function), tasks)
 
     def load(self, store: Store) -> Split:
         self.progress.show("Reading the data")
         if self.workers.cluster:
             _require_shared(self.workers.cluster, self.config, store)
-        (data,) = self._for_tables.map(partial(split, self.config, self._budget), [store])
+        (data,) = self._map(partial(split, self.config, self._budget), [store])
         return data
 
     def fit(self, data: Split) -> Summary:
         summaries = []
-        for summary in self._for_tables.map(self._job(data).fit, data.partitions):
+        self.progress.show("Fitting")
+        for summary in self._map(self._job(data).fit, data.partitions):
             summaries.append(summary)
             self.progress.show("Fitting", len(summaries), len(data.partitions))
         whole = Summary.merged(summaries)
@@ -58,7 +61,7 @@ class Runner:
         if count > 1:
             table.mkdir()
             files = [table / f"part-{number:06}.parquet" for number in range(count)]
-        for number, _ in enumerate(self._for_tables.map(self._job(data).augment, range(count))):
+        for number, _ in enumerate(self._map(self._job(data).augment, range(count))):
             self.progress.show("Writing the rows", number + 1, count)
             data.store.move_out(f"augmented/{number}", files[number])
         if isinstance(data.store, MemoryStore):
@@ -67,6 +70,12 @@ class Runner:
 
     def _job(self, data: Split) -> Job:
         return Job(data, self.config.model, self._budget, 1 if self.workers.cluster else self.workers.count)
+
+
+def _then_release(function: Callable[[Task], Answer], task: Task) -> Answer:
+    answer = function(task)
+    release_memory()
+    return answer
 
 
 def _require_shared(cluster: Cluster, config: Config, store: Store) -> None:

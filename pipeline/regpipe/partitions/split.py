@@ -83,7 +83,8 @@ def _by_hash(rows: pl.DataFrame, keys: tuple[str, ...]) -> pl.DataFrame:
     hashes = rows.select(keys).hash_rows().to_numpy()
     # With each row's place in its low half, a plain sort is stable, and several times as quick as argsort.
     packed = np.sort(hashes >> 32 << 32 | np.arange(rows.height, dtype=np.uint64))
-    return rows[packed.astype(np.uint32)].with_columns(pl.Series(HASH, (packed >> 32).astype(np.uint32)))
+    ordered = rows.rechunk()[packed.astype(np.uint32)]
+    return ordered.with_columns(pl.Series(HASH, (packed >> 32).astype(np.uint32)))
 
 
 def _with_sizes_of(rows: pl.DataFrame, sizes: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,8 @@
 """Where tasks leave frames for each other: in memory, in a folder, or on S3."""
 
 import io
+import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator, Sequence
@@ -19,7 +21,7 @@ ROW_GROUP = 20_000
 
 class Store(Protocol):
     def put(self, name: str, frame: pl.DataFrame, lasting: bool = False) -> None:
-        """Whole or not at all, since a task can be killed and run again. A lasting frame is packed tighter."""
+        """Whole or not at all, since a task can be killed and run again. A lasting frame is packed well."""
 
     def scan(self, names: Sequence[str]) -> pl.LazyFrame: ...
 
@@ -108,7 +110,7 @@ class BucketStore:
         from obstore.store import S3Store
 
         bucket, _, prefix = self.url.removeprefix("s3://").partition("/")
-        # The default of 30 s is for a whole download. As `client_options`, these would displace AWS_ALLOW_HTTP.
+        # The default of 30 s is for a whole file. As `client_options`, these would displace AWS_ALLOW_HTTP.
         patience: dict[str, Any] = {"timeout": "1h", "read_timeout": "60s"}
         try:
             yield S3Store(bucket, prefix=prefix, retry_config={"max_retries": 4}, **patience)
@@ -123,9 +125,11 @@ class BucketStore:
 def write_table(frame: pl.DataFrame, file: Path, **packing: Any) -> None:
     try:
         frame.write_parquet(file, **packing)
-    except pl.exceptions.ComputeError as error:
-        # Polars reports a full disk as a fault of its Parquet writer.
-        raise MachineError(f"Cannot write {file}: {str(error).splitlines()[0]}") from None
+    except (pl.exceptions.ComputeError, OSError) as error:
+        # Polars reports a full disk as a fault of its Parquet writer, with the system's code in the text.
+        if found := re.search(r"\(os error (\d+)\)", str(error)):
+            raise OSError(code := int(found[1]), os.strerror(code), str(file)) from None
+        raise
 
 
 def _packing(lasting: bool) -> dict[str, Any]:

@@ -24,13 +24,13 @@ class Job:
         split, model = self.split, self.model
         frame = split.model_rows(partition).collect()
         plan = Plan.of(frame, Groups.of(frame, model.group_by, model.order_by), model, split.account.columns)
-        self._refuse_too_large(plan)
-        part = Part(frame, fit_groups(plan, self.threads))
+        threads = self._threads_for(plan)
+        part = Part(frame, fit_groups(plan, threads))
         by_row = part.by_row
         split.store.put(
             f"fitted/{partition.number}", by_row if by_row[".row"].is_sorted() else by_row.sort(".row")
         )
-        return Summary.of(part, split.common.pool(part, self.threads) if split.common else None)
+        return Summary.of(part, split.common.pool(part, threads) if split.common else None)
 
     def augment(self, batch: int) -> None:
         split = self.split
@@ -42,10 +42,11 @@ class Job:
         table = augmented(split.store.scan([f"rows/{batch}"]).collect(), by_row.collect())
         split.store.put(f"augmented/{batch}", table, lasting=True)
 
-    def _refuse_too_large(self, plan: Plan) -> None:
-        """Once the factors' levels are known."""
+    def _threads_for(self, plan: Plan) -> int:
+        """Only now, with the factors' levels, is the size of the largest fit known."""
         group = int((plan.usable.counts * plan.columns.lengths).argmax())
         rows, width = int(plan.usable.counts[group]), int(plan.columns.lengths[group])
         if self.budget.needed(rows, width) > self.budget.memory:
             key = [value for name, value in plan.groups.keys.row(group, named=True).items() if name != GROUP]
             raise self.budget.too_large(key, rows, width)
+        return min(self.threads, self.budget.blocks_at_once(rows, width))
