@@ -13,7 +13,8 @@ from regpipe.compute.limits import default_workers
 from regpipe.config.model import Cell, ModelConfig, StandardErrors
 from regpipe.config.read import explain
 from regpipe.errors import ConfigError
-from regpipe.load import clean_key, type_frame
+from regpipe.load import type_frame
+from regpipe.load.spellings import cleaned
 from regpipe.model import Fits
 from regpipe.model.groups import Groups
 from regpipe.model.levels import check_references
@@ -38,7 +39,8 @@ class Result:
 
     def __repr__(self) -> str:
         plan = self._part.plan
-        return f"<regpipe.Result {plan.model.formula}: {plan.fitted.sum():,} of {len(plan.groups):,} groups fitted>"
+        fitted = f"{plan.fitted.sum():,} of {len(plan.groups):,} groups fitted"
+        return f"<regpipe.Result {plan.model.formula}: {fitted}>"
 
     @cached_property
     def coefficients(self) -> pl.DataFrame:
@@ -129,12 +131,8 @@ def fit(
     rows = model_frame(typed, columns)
     groups = Groups.of(rows, model.group_by, model.order_by)
     # Keys are nearly always clean, which the distinct ones show at a fraction of the cost.
-    cleaning = {key: clean_key(pl.col(key).cast(pl.String)) for key in model.group_by if _is_text(rows[key])}
-    if any(
-        not groups.keys.select(each).to_series().equals(groups.keys[key].cast(pl.String))
-        for key, each in cleaning.items()
-    ):
-        rows = rows.with_columns(**cleaning)
+    if unclean := [key for key in model.group_by if _needs_cleaning(groups.keys[key])]:
+        rows = rows.with_columns(cleaned(rows[key].cast(pl.String)) for key in unclean)
         groups = Groups.of(rows, model.group_by, model.order_by)
     threads = workers or default_workers()
     part = Part.fit(rows, groups, model, columns, threads)
@@ -144,5 +142,7 @@ def fit(
     return Result(typed, columns, part, threads)
 
 
-def _is_text(column: pl.Series) -> bool:
-    return column.dtype in (pl.String, pl.Categorical, pl.Enum)
+def _needs_cleaning(keys: pl.Series) -> bool:
+    if keys.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return False
+    return not cleaned(text := keys.cast(pl.String)).equals(text)

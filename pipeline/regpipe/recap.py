@@ -75,7 +75,8 @@ def _groups(run: SavedRun) -> str:
     partly = ", ".join(
         f"{groups[status]:,} {status}" for status in ("aliased", "saturated") if status in groups
     )
-    return f"Groups: {sum(groups.values()) - unfitted:,} fitted{f' ({partly})' if partly else ''}, {unfitted:,} not fitted"
+    fitted = f"{sum(groups.values()) - unfitted:,} fitted" + (f" ({partly})" if partly else "")
+    return f"Groups: {fitted}, {unfitted:,} not fitted"
 
 
 def _rows(run: SavedRun) -> str:

@@ -84,7 +84,8 @@ def across_groups(
     fits_table = summary.fits.drop(GROUP)
     coefficients = with_p_adjusted(summary.coefficients)
     by_group = {"coefficients": coefficients, "glance": summary.glance, "anova": summary.anova}
-    tables, found, predict_data = {"fits": fits_table}, [], None
+    tables, predict_data = {"fits": fits_table}, None
+    found: list[pl.DataFrame] = []
 
     if model.reference:
         check_references(model, design, Fits.from_table(model, columns, fits_table).learned.levels)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from regpipe.core import inference
-from regpipe.core.arrays import Floats, Ints
+from regpipe.core.arrays import Floats, Ints, floats
 from regpipe.core.covariance import covariance
 from regpipe.core.diagnostics import diagnostics, leverage
 from regpipe.core.influence import influence
@@ -43,14 +43,14 @@ def analyse(problem: Problem, term_of_column: Ints, clusters: Ints | None, optio
         by_group={
             **inference.goodness(fit),
             **inference.overall_test(fit, errors),
-            **(inference.five_summaries(problem) if options.one_predictor else {}),
+            **(inference.five_summaries(fit) if options.one_predictor else {}),
             **diagnostics(fit, rows, options.in_time_order),
             **leverage(fit, rows),
-            "outlier_place": rows.worst_row * 1.0,
+            "outlier_place": floats(rows.worst_row),
             "residual_length": fit.residual_length,
             "rounding": fit.rounding,
             "df_tests": errors.df,
-            "constant": fit.constant * 1.0,
+            "constant": floats(fit.constant),
         },
         by_column={
             **inference.coefficients(fit, errors, options.level),

@@ -1,4 +1,8 @@
-"""Array types, and the few operations that work along each group's rows."""
+"""Array types, and the few operations that work along each group's rows.
+
+NumPy pays for each run of numbers that it starts on. So where a group has only a few numbers, arrays keep the
+groups side by side in memory, and sums loop over the short axis. Shapes and meanings are the same either way.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,11 +12,53 @@ Ints = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 
 EPSILON = float(np.finfo(np.float64).eps)
+SHORT = 16
+
+
+def is_short(*shape: int) -> bool:
+    return max(shape[1:], default=1) <= SHORT
+
+
+def zeros(*shape: int) -> Floats:
+    return np.zeros(shape, order="F" if is_short(*shape) else "C")
+
+
+def empty(*shape: int) -> Floats:
+    return np.empty(shape, order="F" if is_short(*shape) else "C")
+
+
+def floats(a: Flags | Ints) -> Floats:
+    return a.astype(np.float64)
 
 
 def dot(a: Floats, b: Floats) -> Floats:
-    product: Floats = np.vecdot(a, b)
+    """Along the last axis."""
+    if 0 < a.shape[-1] <= SHORT:
+        total = a[..., 0] * b[..., 0]
+        for place in range(1, a.shape[-1]):
+            total += a[..., place] * b[..., place]
+        return total
+    product: Floats = np.vecdot(np.ascontiguousarray(a), np.ascontiguousarray(b))
     return product
+
+
+def matvec(matrix: Floats, vector: Floats) -> Floats:
+    if matrix.shape[2] <= SHORT:
+        return dot(matrix, vector[:, None])
+    product: Floats = np.matvec(matrix, np.ascontiguousarray(vector))
+    return product
+
+
+def vecmat(vector: Floats, matrix: Floats) -> Floats:
+    if is_short(*matrix.shape) or matrix.shape[1] == 1:
+        return dot(matrix.mT, vector[:, None])
+    product: Floats = np.vecmat(np.ascontiguousarray(vector), matrix)
+    return product
+
+
+def matmul(a: Floats, b: Floats) -> Floats:
+    """With both in one layout, on which the order of BLAS's sums, and so their last bits, depends."""
+    return np.ascontiguousarray(a) @ np.ascontiguousarray(b)
 
 
 def norm(a: Floats) -> Floats:

@@ -6,10 +6,11 @@ result, does not depend on the other groups or on the number of threads.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
-from regpipe.core.arrays import Flags, Ints
+from regpipe.core.arrays import SHORT, Flags, Ints
 
 BLOCK_CELLS = 2**19
 
@@ -44,14 +45,17 @@ class Block:
     def rows(self) -> tuple[Ints, Flags]:
         """Each group's row numbers, padded by repeating its last, and which of them are not padding."""
         place, counts = np.arange(self.size), self.segments.counts[self.groups, None]
-        first = self.segments.starts[self.groups, None]
-        return self.segments.rows.take(first + np.minimum(place, counts - 1)), place < counts
+        order: Literal["F", "C"] = "F" if self.size <= SHORT else "C"
+        places = np.minimum(place, counts - 1, order=order)
+        places += self.segments.starts[self.groups, None]
+        return self.segments.rows[places], np.less(place, counts, order=order)
 
 
 def padded_size(counts: Ints) -> Ints:
     """Rounds up to three significant bits: 1 to 8, 10, 12, 14, 16, 20 and so on."""
     step = 2 ** np.maximum(np.frexp(counts)[1].astype(np.intp) - 3, 0)
-    return -(-counts // step) * step
+    padded: Ints = -(-counts // step) * step
+    return padded
 
 
 def blocks(segments: Segments, groups: Ints, columns: int) -> Iterator[Block]:

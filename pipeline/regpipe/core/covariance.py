@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regpipe.core.arrays import Floats, Ints, defined, dot, norm
+from regpipe.core.arrays import Floats, Ints, defined, dot, floats, matmul, norm, vecmat
 from regpipe.core.solve import Solution
 
 
@@ -26,7 +26,7 @@ class Covariance:
             share = defined(self.df_residual > 0, 1 / self.df_residual)[:, None]
         else:
             unit = along_q / np.where(length > 0, length, 1)[..., None]
-            share = dot(unit @ self.meat, unit)
+            share = dot(matmul(unit, self.meat), unit)
             # A direction that no residual bears on has an unknown variance, not a tiny one.
             known = (share * self.df_residual[:, None] > 1e-13) | (length == 0)
             exact = (self.residual_length == 0) & (self.df > 0)
@@ -41,7 +41,7 @@ def covariance(fit: Solution, hat: Floats, kind: str, clusters: Ints | None, lag
     residual = fit.unit_residual
     if kind in ("HC2", "HC3"):
         residual = residual / defined(hat < 1, np.sqrt(1 - hat) if kind == "HC2" else 1 - hat)
-    scores = fit.qr.q * residual[:, None]
+    scores = np.multiply(fit.qr.q, residual[:, None], order="C")
     if clusters is not None:
         sums, count = _cluster_sums(scores, clusters)
         meat = sums @ sums.mT * (count / (count - 1) * (n - 1) / df)[:, None, None]
@@ -60,12 +60,11 @@ def _cluster_sums(scores: Floats, clusters: Ints) -> tuple[Floats, Floats]:
     order = np.argsort(clusters, axis=1)
     ordered = np.take_along_axis(clusters, order, axis=1)
     numbered = np.cumsum(np.diff(ordered, axis=1, prepend=ordered[:, :1]) != 0, axis=1)
-    slot = np.empty_like(numbered)
+    slot = np.empty(numbered.shape, np.intp)
     np.put_along_axis(slot, order, numbered + rows * np.arange(groups)[:, None], axis=1)
     sums = [np.bincount(slot.ravel(), column.ravel(), slot.size) for column in scores.swapaxes(0, 1)]
-    return np.stack([each.reshape(groups, rows) for each in sums], axis=1).astype(float), numbered[
-        :, -1
-    ] + 1.0
+    stacked = np.stack([each.reshape(groups, rows) for each in sums], axis=1, dtype=float)
+    return stacked, floats(numbered[:, -1] + 1)
 
 
 def _lagged(scores: Floats, lags: Floats) -> Floats:
@@ -80,10 +79,10 @@ def _lagged(scores: Floats, lags: Floats) -> Floats:
 def automatic_lags(fit: Solution) -> Floats:
     """Newey and West's (1994) choice, as sandwich makes it when no lag is given."""
     problem = fit.problem
-    counted = fit.qr.kept * 1.0
+    counted = floats(fit.qr.kept)
     if problem.intercept:
         counted[fit.rank > 1, 0] = 0
-    series = np.vecmat(counted, problem.x.high) * problem.root_weight * fit.unit_residual
+    series = vecmat(counted, problem.x.high) * problem.root_weight * fit.unit_residual
     series /= norm(series)[:, None]
     reach = np.floor(4 * (problem.n / 100) ** (2 / 9))
     s0, s1 = np.ones(len(series)), np.zeros(len(series))

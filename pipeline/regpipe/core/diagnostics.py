@@ -4,10 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from regpipe.core.arrays import Floats, at, defined, dot, inverse_or_zero, mean, norm
-from regpipe.core.distributions import chi_squared_upper, f_upper, t_two_sided
+from regpipe.core.arrays import (
+    Floats,
+    at,
+    defined,
+    dot,
+    floats,
+    inverse_or_zero,
+    matvec,
+    mean,
+    norm,
+    vecmat,
+)
+from regpipe.core.distributions import chi_squared_upper, t_two_sided
 from regpipe.core.influence import Influence
-from regpipe.core.qr import expand, new_direction
+from regpipe.core.qr import new_direction
 from regpipe.core.solve import Solution
 
 
@@ -33,8 +44,8 @@ def breusch_pagan(fit: Solution, q: Floats) -> Floats:
     """Koenker's studentized form: n times the R² of the squared residuals on the predictors."""
     n = fit.problem.n
     excess = fit.unit_residual**2 - fit.problem.present / n[:, None]
-    along, total = np.matvec(q, excess), dot(excess, excess)
-    return chi_squared_upper(defined(total * n > 1e-20, n * dot(along, along) / total), fit.df_model)
+    along, total = matvec(q, excess), dot(excess, excess)
+    return chi_squared_upper(defined(total * n > 1e-20, n * dot(along, along) / total), fit.rank - 1)
 
 
 def curvature(fit: Solution) -> tuple[dict[str, Floats], Floats]:
@@ -44,7 +55,7 @@ def curvature(fit: Solution) -> tuple[dict[str, Floats], Floats]:
         fit.effects * inverse_or_zero(fit.explained_length, fit.explained_length > fit.rounding)[:, None]
     )
     effects[:, : int(problem.intercept)] = 0
-    weighted = expand(effects, q)
+    weighted = vecmat(effects, q)
     fitted = weighted if problem.weights is None else weighted / (problem.root_weight + (1 - problem.present))
     square = weighted * fitted
     cube = square * fitted
@@ -57,7 +68,7 @@ def curvature(fit: Solution) -> tuple[dict[str, Floats], Floats]:
     unbent = fit.unit_residual - square * along_square[:, None] - cube * along_cube[:, None]
     share, df = along_square**2 + along_cube**2, fit.df_residual - 2
     testable = (df > 0) & (dot(square, square) + dot(cube, cube) > 0)
-    p_value = f_upper(defined(testable, share / dot(unbent, unbent) * df / 2), 2, df)
+    p_value = defined(testable, (1 + share / dot(unbent, unbent)) ** (-df / 2))  # the tail of F on 2 and df
     return {"reset_p_value": p_value, "bend_share": share}, unbent
 
 
@@ -71,7 +82,8 @@ def durbin_watson_z(fit: Solution, statistic: Floats) -> Floats:
     n, df = fit.problem.n, fit.df_residual
     steps = np.diff(fit.qr.q, axis=2) * fit.problem.present[:, None, 1:]
     expected = (2 * (n - 1) - dot(steps, steps).sum(axis=1)) / df
-    return (statistic - expected) / np.sqrt(4 * (df - 1) / (df * (df + 2)))
+    z: Floats = (statistic - expected) / np.sqrt(4 * (df - 1) / (df * (df + 2)))
+    return z
 
 
 def spread(fit: Solution, rows: Influence, q: Floats) -> dict[str, Floats]:
@@ -82,16 +94,16 @@ def spread(fit: Solution, rows: Influence, q: Floats) -> dict[str, Floats]:
     """
     present, n = fit.problem.present, fit.problem.n
     if not fit.problem.intercept:
-        q = np.concatenate([q, new_direction(q, present.copy())[:, None]], axis=1)
+        q = np.concatenate([q, new_direction(q, np.copy(present))[:, None]], axis=1)
     df = fit.df_model if fit.problem.intercept else np.rint(dot(q, q).sum(axis=1)) - 1
     size = np.abs(rows.std_resid)
     # A row that the fit must pass through says nothing about spread, so it counts as typical.
     size[np.isnan(size)] = 0.676
     root = np.sqrt(size)
     root -= present * mean(root, present, n)[:, None]
-    along = np.matvec(q, root)
+    along = matvec(q, root)
     explained, df_residual = dot(along, along), n - df - 1
-    noisier = (expand(along, q) > 0) * 1.0
+    noisier = floats(vecmat(along, q) > 0)
     count, total = dot(noisier, noisier), dot(size, noisier)
     return {
         "spread_f": defined(fit.sigma > 0, explained / df / ((dot(root, root) - explained) / df_residual)),
@@ -104,7 +116,7 @@ def leverage(fit: Solution, rows: Influence) -> dict[str, Floats]:
     """About the row of highest leverage; `lever_place` is its place in the block."""
     place = rows.hat.argmax(axis=1)
     return {
-        "lever_place": place * 1.0,
+        "lever_place": floats(place),
         "lever_hat": at(rows.hat, place),
         "lever_cooksd": at(rows.cooksd, place),
         "lever_t": at(rows.std_resid, place) * fit.sigma / at(rows.sigma, place),

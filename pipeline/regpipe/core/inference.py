@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from regpipe.core.arrays import Floats, Ints, defined, dot, mean, norm
+from regpipe.core.arrays import Floats, Ints, defined, dot, floats, inverse_or_zero, norm, vecmat, zeros
 from regpipe.core.covariance import Covariance
 from regpipe.core.distributions import f_upper, t_critical, t_two_sided
-from regpipe.core.problem import Problem
-from regpipe.core.solve import Solution
+from regpipe.core.solve import Solution, solve
 
 # In an exact fit t is infinite, and p is zero, for a term this many times larger than rounding.
 BEYOND_ROUNDING = 1e3
@@ -58,9 +57,8 @@ def overall_test(fit: Solution, errors: Covariance) -> dict[str, Floats]:
     else:
         first = int(fit.problem.intercept)
         effects = fit.effects[:, first:] / fit.residual_length[:, None]
-        chi_squared = _wald(
-            effects, errors.meat[:, first:, first:], fit.qr.kept[:, first:] * 1.0, fit.df_residual
-        )
+        kept = floats(fit.qr.kept[:, first:])
+        chi_squared = _wald(effects, errors.meat[:, first:, first:], kept, fit.df_residual)
     statistic = defined(fit.residual_length > 0, chi_squared / fit.df_model)
     p_value = f_upper(statistic, fit.df_model, errors.df)
     p_value[(fit.sigma == 0) & (fit.explained_length > BEYOND_ROUNDING * fit.rounding)] = 0
@@ -71,34 +69,31 @@ def _wald(effects: Floats, meat: Floats, kept: Floats, df: Floats) -> Floats:
     """NaN where the covariance is singular, as it is with fewer clusters than terms."""
     meat = meat * df[:, None, None] + np.eye(kept.shape[1]) * (1 - kept)[:, None]
     variances, directions = np.linalg.eigh(np.nan_to_num(meat, posinf=0, neginf=0))
-    along = np.vecmat(effects, directions)
-    return defined((variances > 1e-13).all(axis=1), dot(along, along / variances) * df)
+    along = vecmat(effects, directions)
+    return defined(variances.min(axis=1, initial=1) > 1e-13, dot(along, along / variances) * df)
 
 
 def sums_of_squares(fit: Solution, term_of_column: Ints, terms: int) -> dict[str, Floats]:
     """Sequential, by term: (groups, terms). The intercept's term is -1."""
-    df, sumsq = np.zeros((len(fit.effects), terms)), np.zeros((len(fit.effects), terms))
-    present, first = np.unique(term_of_column, return_index=True)
-    present, first = present[present >= 0], first[present >= 0]
-    if present.size:
-        df[:, present] = np.add.reduceat(fit.qr.kept * 1.0, first, axis=1)
-        sumsq[:, present] = np.add.reduceat(fit.effects**2, first, axis=1)
+    df, sumsq = zeros(len(fit.effects), terms), zeros(len(fit.effects), terms)
+    for column in np.flatnonzero(term_of_column >= 0):
+        df[:, term_of_column[column]] += fit.qr.kept[:, column]
+        sumsq[:, term_of_column[column]] += fit.effects[:, column] ** 2
     return {"df": df, "sumsq": sumsq}
 
 
-def five_summaries(problem: Problem) -> dict[str, Floats]:
+def five_summaries(fit: Solution) -> dict[str, Floats]:
     """The means, standard deviations and correlation that give a straight line by hand."""
-    high, low = problem.x
-    x = high[:, -1] - high[:, -1, :1] + (0 if low is None else low[:, -1])
-    y = problem.y - problem.y[:, :1]
-    mean_x, mean_y = (mean(each, problem.weight, problem.total_weight) for each in (x, y))
-    x, y = (x - mean_x[:, None]) * problem.root_weight, (y - mean_y[:, None]) * problem.root_weight
-    length_x, length_y = norm(x), norm(y)
+    if not fit.problem.intercept:
+        fit = solve(fit.problem.with_intercept())
+    problem, varies = fit.problem, fit.qr.kept[:, 1]
+    length_x = inverse_or_zero(fit.qr.r_inverse[:, 1, 1], varies)
+    length_y = np.hypot(fit.explained_length, fit.residual_length)
     divisor = np.sqrt(problem.total_weight * (problem.n - 1) / problem.n)
     return {
-        "mean_x": mean_x + high[:, -1, 0],
-        "mean_y": mean_y + problem.y[:, 0],
+        "mean_x": problem.centre[:, 1],
+        "mean_y": problem.y_centre,
         "sd_x": length_x / divisor,
         "sd_y": length_y / divisor,
-        "r": np.clip(dot(x / length_x[:, None], y) / length_y, -1, 1),
+        "r": defined(varies, fit.effects[:, 1] / length_y),
     }

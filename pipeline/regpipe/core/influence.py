@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regpipe.core.arrays import Floats, Ints, at, defined, dot
-from regpipe.core.qr import expand
+from regpipe.core.arrays import Floats, Ints, at, defined, dot, is_short, vecmat
 from regpipe.core.solve import Solution
 
 # Nearer to 1 than this, 1 − hat has no correct digits: the fit passes through the row, whatever its value.
@@ -23,7 +22,8 @@ class Influence:
 
 
 def influence(fit: Solution) -> Influence:
-    hat = np.einsum("gcr,gcr->gr", fit.qr.q, fit.qr.q)
+    q = fit.qr.q
+    hat = dot(q.mT, q.mT) if is_short(*q.shape) else np.einsum("gcr,gcr->gr", q, q)
     free = 1 - hat
     forced = free < LEVERAGE_MARGIN
     hat[forced], free[forced] = 1, np.inf
@@ -49,6 +49,6 @@ def _left_without(fit: Solution, groups: Ints, row: Ints, free: Floats) -> Float
     """Adds up the other rows' new residuals, because 1 − share cancels to nothing for a wild outlier."""
     q, residual = fit.qr.q[groups], fit.unit_residual[groups]
     each = np.arange(len(groups))
-    residual += expand(q[each, :, row], q) * (at(residual, row) / free[groups, row])[:, None]
+    residual += vecmat(q[each, :, row], q) * (at(residual, row) / free[groups, row])[:, None]
     residual[each, row] = 0
     return dot(residual, residual)

@@ -44,7 +44,7 @@ def pool(problem: Problem) -> Pool:
     effects = project_out(qr.q, residual)
     factors = np.concatenate([qr.q @ problem.centred_x().mT, effects[..., None]], axis=2)[:, 1:, 1:]
     return Pool(
-        np.linalg.qr(factors.reshape(-1, factors.shape[2]), mode="r"),
+        _triangle(factors.reshape(-1, factors.shape[2])),
         np.column_stack([problem.centre[:, 1:], problem.y_centre]),
         problem.total_weight,
         int(problem.n.sum()),
@@ -55,7 +55,7 @@ def pool(problem: Problem) -> Pool:
 
 def merged(pools: Sequence[Pool]) -> Pool:
     return Pool(
-        np.linalg.qr(np.concatenate([each.within for each in pools]), mode="r"),
+        _triangle(np.concatenate([each.within for each in pools])),
         np.concatenate([each.means for each in pools]),
         np.concatenate([each.weights for each in pools]),
         sum(each.rows for each in pools),
@@ -94,6 +94,10 @@ def pooling_tests(groups: Pool, intercept: bool, tolerance: Floats) -> list[Test
             groups.rows - parallel_rank,
         ),
     ]
+
+
+def _triangle(table: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(table, mode="r"))
 
 
 def _regress(table: Floats, size: Floats, tolerance: Floats) -> tuple[float, int, Floats]:

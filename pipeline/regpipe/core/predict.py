@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regpipe.core.arrays import Floats, defined
+from regpipe.core.arrays import Floats, defined, matmul, vecmat
 from regpipe.core.covariance import Covariance
 from regpipe.core.double import Double
 from regpipe.core.solve import Solution
@@ -27,10 +27,10 @@ class Line:
     def predict(self, new: Double, errors: Covariance) -> tuple[Floats, Floats]:
         """The fit and its standard error. NaN for a row that breaks a relation which held in the data."""
         x, aliased = new.less(self.centre[..., None]), np.isnan(self.centred)
-        along = x.mT @ self.basis
+        along = matmul(x.mT, self.basis)
         allowed = self.slack[:, None] + 1e-9 * (np.abs(x).mT @ np.abs(self.basis))
         estimable = ~((np.abs(along) > allowed) & aliased[:, None]).any(axis=2)
-        fitted = np.vecmat(np.where(aliased, 0, self.centred), x)
+        fitted = vecmat(np.where(aliased, 0, self.centred), x)
         return defined(estimable, fitted), defined(
             estimable, errors.standard_error(along * ~aliased[:, None])
         )

@@ -1,12 +1,12 @@
 """One block's least-squares problem, and its centred, weighted form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from regpipe.core import double
-from regpipe.core.arrays import Flags, Floats, dot, mean, norm
+from regpipe.core.arrays import Flags, Floats, dot, mean, norm, zeros
 from regpipe.core.double import Double
 from regpipe.core.qr import QR, decompose
 
@@ -40,7 +40,7 @@ class Problem:
     def centre(self) -> Floats:
         """Subtracting a number near the data is exact, and spares all later steps the cancellation."""
         if not self.intercept:
-            return np.zeros(self.x.high.shape[:2])
+            return zeros(*self.x.high.shape[:2])
         means = mean(self.x.high, self.weight[:, None], self.total_weight[:, None])
         means[:, 0] = 0
         return means
@@ -71,6 +71,14 @@ class Problem:
         x = self.centred_x()
         lengths = norm(x)
         return decompose(x, self.uncentred_length(lengths), self.tolerance), lengths
+
+    def with_intercept(self) -> "Problem":
+        def led_by(value: float, columns: Floats) -> Floats:
+            return np.concatenate([np.full_like(columns[:, :1], value), columns], axis=1)
+
+        high, low = self.x
+        x = Double(led_by(1, high), None if low is None else led_by(0, low))
+        return replace(self, x=x, intercept=True, tolerance=np.pad(self.tolerance, (1, 0), "edge"))
 
     def only(self, groups: Flags) -> "Problem":
         high, low = self.x

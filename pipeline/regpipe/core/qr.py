@@ -4,7 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regpipe.core.arrays import Flags, Floats, inverse_or_zero, norm
+from regpipe.core.arrays import (
+    Flags,
+    Floats,
+    dot,
+    inverse_or_zero,
+    matvec,
+    norm,
+    vecmat,
+    zeros,
+)
 
 ALIAS_TOLERANCE = 1e-13
 
@@ -18,23 +27,17 @@ class QR:
     slack: Floats  # ...to within this length
 
 
-def project_out(q: Floats, v: Floats) -> Floats:
+def project_out(q: Floats, v: Floats, passes: int = 2) -> Floats:
     """Takes from `v`, in place, its part along `q`, and returns that part's coordinates.
 
     A second pass removes what rounding left of it, and twice is enough (Kahan and Parlett).
     """
-    coordinates = np.zeros(q.shape[:2])
-    for _ in range(2 if q.shape[1] else 0):
-        along = np.matvec(q, v)
-        v -= expand(along, q)
+    coordinates = zeros(*q.shape[:2])
+    for _ in range(passes if q.shape[1] else 0):
+        along = matvec(q, v)
+        v -= vecmat(along, q)
         coordinates += along
     return coordinates
-
-
-def expand(coordinates: Floats, q: Floats) -> Floats:
-    """The vector that has these coordinates along `q`."""
-    combined: Floats = coordinates * q[:, 0] if q.shape[1] == 1 else np.vecmat(coordinates, q)
-    return combined
 
 
 def decompose(x: Floats, size: Floats, tolerance: Floats) -> QR:
@@ -45,16 +48,16 @@ def decompose(x: Floats, size: Floats, tolerance: Floats) -> QR:
     column's length before centring, since that is the scale at which it was rounded.
     """
     groups, columns, _ = x.shape
-    combinations = np.zeros((groups, columns, columns))
-    r_inverse = np.zeros((groups, columns, columns))
-    lengths, noise = np.empty((groups, columns)), np.empty((groups, columns))
+    combinations = zeros(groups, columns, columns)
+    r_inverse = zeros(groups, columns, columns)
+    lengths, noise = zeros(groups, columns), zeros(groups, columns)
     for j in range(columns):
         column, combination = x[:, j], combinations[:, : j + 1, j]
         combination[:, j] = 1
         if j:
-            combination[:, :j] = -np.matvec(r_inverse[:, :j, :j], project_out(x[:, :j], column))
+            combination[:, :j] = -matvec(r_inverse[:, :j, :j], project_out(x[:, :j], column))
         lengths[:, j] = norm(column)
-        noise[:, j] = np.einsum("gi,gi,i->g", np.abs(combination), size[:, : j + 1], tolerance[j, : j + 1])
+        noise[:, j] = dot(np.abs(combination), size[:, : j + 1] * tolerance[j, : j + 1])
         scale = inverse_or_zero(lengths[:, j], lengths[:, j] > noise[:, j])[:, None]
         column *= scale
         r_inverse[:, : j + 1, j] = combination * scale
@@ -65,7 +68,7 @@ def decompose(x: Floats, size: Floats, tolerance: Floats) -> QR:
 def new_direction(q: Floats, v: Floats) -> Floats:
     """The unit vector along what `q` leaves of `v`; zero if it leaves only rounding. Overwrites `v`."""
     before = norm(v)
-    project_out(q, v)
+    project_out(q, v, passes=1)  # what a second would remove changes the length by under 1e-14
     after = norm(v)
     v *= inverse_or_zero(after, after > 1e-9 * before)[:, None]
     return v

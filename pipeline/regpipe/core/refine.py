@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from regpipe.core.arrays import Floats
+from regpipe.core.arrays import Floats, matmul, matvec, vecmat
 from regpipe.core.double import Double, add, multiply, total
 from regpipe.core.problem import Problem
-from regpipe.core.qr import decompose, expand
+from regpipe.core.qr import decompose
 
 
 def refined_qr(problem: Problem, r_inverse: Floats) -> tuple[Floats, Floats]:
@@ -17,7 +17,7 @@ def refined_qr(problem: Problem, r_inverse: Floats) -> tuple[Floats, Floats]:
     )
     nearly_q *= problem.root_weight[:, None]
     again = decompose(nearly_q, np.zeros(r_inverse.shape[:2]), problem.tolerance)
-    return again.q, r_inverse @ again.r_inverse
+    return again.q, matmul(r_inverse, again.r_inverse)
 
 
 def refined_fit(
@@ -32,8 +32,8 @@ def refined_fit(
     residual = add(y, total(multiply(x, Double(-centred[..., None])), axis=1))
     high, low = multiply(residual, Double(problem.weight))
     gradient = total(multiply(x, Double(high[:, None], None if low is None else low[:, None])), axis=2).high
-    along_q = np.vecmat(gradient, r_inverse)
-    step = np.matvec(r_inverse, along_q)
+    along_q = vecmat(gradient, r_inverse)
+    step = matvec(r_inverse, along_q)
 
     origin = -problem.centre
     origin[:, 0] = 1
@@ -41,5 +41,5 @@ def refined_fit(
     return (
         centred + step,
         add(at_origin, Double(problem.y_centre)).high,
-        residual.high * problem.root_weight - expand(along_q, q),
+        residual.high * problem.root_weight - vecmat(along_q, q),
     )

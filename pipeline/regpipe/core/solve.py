@@ -5,7 +5,17 @@ from functools import cached_property
 
 import numpy as np
 
-from regpipe.core.arrays import EPSILON, Flags, Floats, defined, dot, norm
+from regpipe.core.arrays import (
+    EPSILON,
+    Flags,
+    Floats,
+    defined,
+    dot,
+    floats,
+    matvec,
+    norm,
+    vecmat,
+)
 from regpipe.core.problem import Problem
 from regpipe.core.qr import QR, project_out
 from regpipe.core.refine import refined_fit, refined_qr
@@ -30,7 +40,7 @@ class Solution:
 
     @cached_property
     def rank(self) -> Floats:
-        return self.qr.kept @ np.ones(self.qr.kept.shape[1])
+        return floats(self.qr.kept.sum(axis=1))
 
     @cached_property
     def df_residual(self) -> Floats:
@@ -60,8 +70,8 @@ class Solution:
 
 
 def uncentred(problem: Problem, r_inverse: Floats) -> Floats:
-    shifted = r_inverse.copy()
-    shifted[:, 0] -= np.vecmat(problem.centre, r_inverse)
+    shifted = np.copy(r_inverse)
+    shifted[:, 0] -= vecmat(problem.centre, r_inverse)
     return shifted
 
 
@@ -81,8 +91,8 @@ def solve(problem: Problem) -> Solution:
     y_length = np.hypot(spread, problem.y_centre * np.sqrt(problem.total_weight))
     constant = spread <= EPSILON * y_length
     effects[constant, int(problem.intercept) :] = 0
-    centred = np.matvec(qr.r_inverse, effects)
-    estimate = centred.copy()
+    centred = matvec(qr.r_inverse, effects)
+    estimate = np.copy(centred)
     estimate[:, 0] += problem.y_centre - dot(problem.centre, centred)
 
     # First-order bounds on the errors so far.

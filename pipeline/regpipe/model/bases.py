@@ -61,5 +61,5 @@ def _centre_and_length(x: Floats, group: Ints, groups: int, centred: bool) -> tu
 
 
 def _normalized(x: Floats, length: Floats, noise: Floats | float) -> Floats:
-    """Where the data left nothing but noise, its rows give zero, so the term is aliased; other rows do not."""
+    """Where the data left nothing but noise, its own rows give zero, which aliases the term."""
     return np.where(length > 0, x / length, np.where(np.abs(x) <= noise, 0, x))

@@ -8,7 +8,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from regpipe.core import double
-from regpipe.core.arrays import Floats, Ints
+from regpipe.core.arrays import Floats, Ints, empty, floats, zeros
 from regpipe.core.double import Double
 from regpipe.core.qr import ALIAS_TOLERANCE
 from regpipe.formula import Formula, Variable
@@ -128,16 +128,16 @@ class Ingredients:
 
     @np.errstate(all="ignore")
     def matrix(self, slots: Sequence[Slot], rows: Ints) -> Double:
-        codes = {variable: each.take(rows) for variable, each in self.codes.items()}
+        codes = {variable: each[rows] for variable, each in self.codes.items()}
 
         def part(variable: Variable, index: int) -> Double:
             if variable in codes:
-                return Double((codes[variable] == index) * 1.0)
+                return Double(floats(codes[variable] == index))
             high, low = self.components[variable][index]
-            return Double(high.take(rows), None if low is None else low.take(rows))
+            return Double(high[rows], None if low is None else low[rows])
 
         shape = (len(rows), len(slots), rows.shape[1])
-        x = Double(np.empty(shape), np.zeros(shape) if self.have_low_parts else None)
+        x = Double(empty(*shape), zeros(*shape) if self.have_low_parts else None)
         times = double.multiply if self.have_low_parts else lambda a, b: Double(a.high * b.high)
         for j, slot in enumerate(slots):
             column = reduce(times, (part(*each) for each in slot.parts)) if slot.parts else Double(np.ones(1))

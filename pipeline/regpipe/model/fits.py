@@ -95,14 +95,10 @@ class Fits:
     def levels(self) -> pl.DataFrame:
         """The keys, `.variable` and `.level`, with each group's reference first."""
         tables = [
-            levels.table.with_columns(
-                pl.lit(factor.label).alias(".variable"), pl.col(".level").alias(".value")
-            )
+            levels.table.with_columns(pl.lit(factor.label).alias(".variable"))
             for factor, levels in self.learned.levels.items()
         ]
-        none = pl.DataFrame(
-            schema={GROUP: pl.Int64, ".level": pl.String, ".variable": pl.String, ".value": pl.String}
-        )
+        none = pl.DataFrame(schema={GROUP: pl.Int64, ".level": pl.String, ".variable": pl.String})
         return self._with_keys(pl.concat([none, *tables]))
 
     def evaluate(self, frame: pl.DataFrame) -> pl.DataFrame:

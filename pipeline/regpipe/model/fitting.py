@@ -100,9 +100,19 @@ class Results:
             (self.by_row, analysis.by_row, rows, (len(plan.rows.response) + 1,)),
         ):
             with self._allocating:
-                arrays.update({name: np.full(shape, np.nan) for name in values.keys() - arrays.keys()})
+                arrays.update({name: np.empty(shape) for name in values.keys() - arrays.keys()})
             for name, each in values.items():
-                arrays[name][places.ravel()] = each.reshape(places.size, *shape[1:])
+                arrays[name][places] = each.reshape(places.shape + shape[1:])
+
+    def blank_the_rest(self) -> None:
+        """Once all blocks are stored."""
+        unfitted, unused = (
+            np.flatnonzero(~self.plan.fitted),
+            np.flatnonzero(~self.plan.rows.exclusions.usable),
+        )
+        for arrays, places in ((self.by_group, unfitted), (self.by_term, unfitted), (self.by_row, unused)):
+            for each in arrays.values():
+                each[places] = np.nan
 
     def group(self, name: str) -> Floats:
         return self.by_group[name] if name in self.by_group else np.full(len(self.plan.groups), np.nan)
@@ -131,7 +141,7 @@ def fit_groups(plan: Plan, threads: int) -> Results:
         analysis = analyse(
             rows.problem(shape.slots, tolerance, numbers, present),
             np.array([slot.term for slot in shape.slots]),
-            None if rows.clusters is None else rows.clusters.take(numbers),
+            None if rows.clusters is None else rows.clusters[numbers],
             options,
         )
         results.store(block.groups, np.where(present, numbers, len(rows.response)), analysis)
@@ -143,6 +153,7 @@ def fit_groups(plan: Plan, threads: int) -> Results:
         for block in blocks(plan.usable, shape.groups, len(shape.slots))
     ]
     in_threads(fit_block, tasks, threads)
+    results.blank_the_rest()
     return results
 
 

@@ -11,7 +11,7 @@ from regpipe.core.arrays import Ints
 from regpipe.core.blocks import Segments
 
 GROUP = ".group"  # a group's place among its fellows
-ROWS = ".rows"
+RUN = ".run"
 
 
 @dataclass(frozen=True)
@@ -22,18 +22,24 @@ class Groups:
     @classmethod
     def of(cls, frame: pl.DataFrame, keys: Sequence[str], order_by: str | None = None) -> "Groups":
         """Within a group, rows stay in the frame's order unless `order_by` gives another."""
-        rows = frame.select(pl.int_range(pl.len(), dtype=pl.UInt32).alias(ROWS), *keys)
-        if order_by:
-            rows = rows.sort(frame[order_by], nulls_last=True, maintain_order=True)
-        listed = (
-            in_key_order(rows.group_by(keys).agg(ROWS), keys) if keys else rows.select(pl.col(ROWS).implode())
-        )
+        order = _in_order(frame[order_by]) if order_by else None
+        if not keys:
+            rows = np.arange(frame.height) if order is None else order
+            return cls(
+                pl.DataFrame({GROUP: [0]}, {GROUP: pl.UInt32}), Segments.of(rows, np.array([len(rows)]))
+            )
+        labels = pl.DataFrame([frame[key] for key in keys])
+        rows = _by_hash(labels, order)
+        labels = labels[rows]
+        # Keys whose hashes collide lie interleaved, in several runs each, which sorting the runs brings together.
+        starts = _run_starts(labels)
+        runs = in_key_order(labels[starts].with_row_index(RUN), keys)
+        run, firsts = runs[RUN].to_numpy(), _run_starts(runs := runs.drop(RUN))
+        lengths = np.diff(starts, append=len(rows))[run]
+        places = np.repeat(starts[run] - (np.cumsum(lengths) - lengths), lengths)
+        places += np.arange(len(rows))
         return cls(
-            listed.with_row_index(GROUP).drop(ROWS),
-            Segments.of(
-                listed[ROWS].explode().to_numpy().astype(np.intp),
-                listed[ROWS].list.len().to_numpy().astype(np.intp),
-            ),
+            runs[firsts].with_row_index(GROUP), Segments.of(rows[places], np.add.reduceat(lengths, firsts))
         )
 
     def __len__(self) -> int:
@@ -56,3 +62,32 @@ def in_key_order(frame: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
             by += [value] if value.null_count() < len(value) else []
         by.append(column)
     return frame.sort(by, nulls_last=True, maintain_order=True) if by else frame
+
+
+def _in_order(column: pl.Series) -> Ints:
+    order = column.to_frame().select(pl.arg_sort_by(pl.first(), nulls_last=True, maintain_order=True))
+    return order.to_series().to_numpy().astype(np.intp)
+
+
+def _by_hash(labels: pl.DataFrame, order: Ints | None) -> Ints:
+    """Row numbers with equal keys together. One sort of integers is several times as fast as a `group_by`."""
+    packed = np.zeros(labels.height, np.intp)
+    for seed, column in enumerate(labels):
+        packed += column.hash(seed).to_numpy().view(np.intp)
+    packed = packed if order is None else packed[order]
+    place_bits = len(packed).bit_length()
+    packed >>= place_bits
+    packed <<= place_bits
+    packed |= np.arange(len(packed))
+    packed.sort()
+    packed &= 2**place_bits - 1
+    return packed if order is None else order[packed]
+
+
+def _run_starts(labels: pl.DataFrame) -> Ints:
+    """The rows that differ from the one before."""
+    differs = np.zeros(labels.height, bool)
+    differs[:1] = True
+    for column in labels:
+        differs[1:] |= column[1:].ne_missing(column[:-1]).to_numpy()
+    return np.flatnonzero(differs)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from regpipe.config.model import ModelConfig
-from regpipe.core.arrays import Flags, Floats, Ints
+from regpipe.core.arrays import Flags, Floats, Ints, floats
 from regpipe.core.double import Double
 from regpipe.core.problem import Problem
 from regpipe.formula import Column, Node, Variable
@@ -60,10 +60,10 @@ class Prepared:
         return tolerances(slots, {name for name, dtype in schema.items() if dtype == pl.Float32})
 
     def problem(self, slots: tuple[Slot, ...], tolerance: Floats, rows: Ints, present: Flags) -> Problem:
-        y, ones = self.response.take(rows), present * 1.0
+        y, ones = self.response[rows], floats(present)
         if self.offset is not None:
-            y -= self.offset.take(rows)
-        weights = None if self.weights is None else self.weights.take(rows) * ones
+            y -= self.offset[rows]
+        weights = None if self.weights is None else self.weights[rows] * ones
         return Problem(self.ingredients.matrix(slots, rows), y, ones, weights, slots[0].term < 0, tolerance)
 
 

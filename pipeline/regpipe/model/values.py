@@ -28,6 +28,11 @@ FUNCTIONS: dict[str, np.ufunc] = {
     "cos": np.cos,
 }
 ARITHMETIC: dict[str, np.ufunc] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
+EXACT: dict[str, Callable[[Double, Double], Double]] = {
+    "+": double.add,
+    "-": lambda a, b: double.add(a, b.negated()),
+    "*": double.multiply,
+}
 COMPARISONS: dict[str, np.ufunc] = {
     "<": np.less,
     "<=": np.less_equal,
@@ -155,18 +160,12 @@ def _powers(x: Double, degree: int) -> list[Double]:
 
 
 def _operate(a: Double, operator: str, b: Double, exactly: bool) -> Double:
-    if exactly and operator in "+-*":
-        both = (
-            double.multiply(a, b) if operator == "*" else double.add(a, b if operator == "+" else b.negated())
-        )
+    if exactly and operator in EXACT:
+        high, low = both = EXACT[operator](a, b)
         # The error term is NaN beside an infinity, which exp(-x) or 1 / x could still make finite.
-        if np.isfinite(both.rounded()).all():
+        if low is None or (sound := np.isfinite(both.rounded())).all():
             return both
-        plain = ARITHMETIC[operator](a.high, b.high)
-        sound = np.isfinite(both.rounded())
-        return Double(
-            np.where(sound, both.high, plain), None if both.low is None else np.where(sound, both.low, 0)
-        )
+        return Double(np.where(sound, high, ARITHMETIC[operator](a.high, b.high)), np.where(sound, low, 0))
     if operator in ARITHMETIC:
         return Double(ARITHMETIC[operator](a.high, b.high))
     result = COMPARISONS.get(operator, np.power)(a.high, b.high)

@@ -3,14 +3,15 @@
 import numpy as np
 import polars as pl
 
-from regpipe.tables.adjust import benjamini_hochberg
-
 FALSE_DISCOVERY_RATE = 0.05
 # With few groups, or many real faults, the adjustment alone would let through more than 1% of sound groups.
 LARGEST_P = 0.002
 
 
 def cutoff(p_values: pl.Series) -> float:
-    """The largest of these p-values that counts; -1 if none does."""
+    """The largest p-value that counts among these; -1 if none does."""
     p = p_values.to_numpy()
-    return float(np.max(p[(benjamini_hochberg(p) <= FALSE_DISCOVERY_RATE) & (p <= LARGEST_P)], initial=-1))
+    small = np.sort(p[p <= FALSE_DISCOVERY_RATE])
+    # Benjamini and Hochberg's step-up rule.
+    passing = small[small * np.count_nonzero(p >= 0) <= FALSE_DISCOVERY_RATE * np.arange(1, len(small) + 1)]
+    return min(float(passing.max(initial=-1)), LARGEST_P)

@@ -3,29 +3,27 @@
 import numpy as np
 import polars as pl
 
-from regpipe.core.arrays import Floats
+from regpipe.core.arrays import Floats, Ints
 from regpipe.model.fits import nulled
 
 
-def benjamini_hochberg(p: Floats) -> Floats:
-    """As R's `p.adjust(p, "BH")`: NaNs stay, and do not count."""
-    order = np.argsort(p)[: len(p) - np.count_nonzero(np.isnan(p))]
-    scaled = p[order] * (len(order) / np.arange(1, len(order) + 1))
+def benjamini_hochberg(p: Floats, family: Ints) -> Floats:
+    """As R's `p.adjust(p, "BH")` within each family. NaNs stay, and do not count."""
+    known = np.flatnonzero(~np.isnan(p))
+    order = known[np.argsort(-p[known])]
+    order = order[np.argsort(family[order].astype(np.min_scalar_type(family.max(initial=0))), kind="stable")]
+    family = family[order]
+    sizes = np.bincount(family)
+    rank = np.cumsum(sizes)[family] - np.arange(len(order))
+    # Complex numbers compare by their real part first, which starts the running minimum afresh in each family.
+    scaled = -family + 1j * (p[order] * (sizes[family] / rank))
     adjusted = np.full(len(p), np.nan)
-    adjusted[order] = np.minimum.accumulate(scaled[::-1])[::-1]
+    adjusted[order] = np.minimum.accumulate(scaled).imag
     return adjusted
 
 
 def with_p_adjusted(coefficients: pl.DataFrame) -> pl.DataFrame:
-    p = pl.col("p_value")
-    remaining = p.count() - pl.int_range(pl.len())
-    adjusted = (
-        coefficients.select("term", "p_value")
-        .with_row_index("place")
-        .drop_nulls()
-        .sort(p, descending=True)
-        .select("place", (p * (p.count() / remaining)).cum_min().over("term"))
-    )
-    values = np.full(coefficients.height, np.nan)
-    values[adjusted["place"].to_numpy()] = adjusted["p_value"].to_numpy()
-    return coefficients.select(pl.exclude("reference"), nulled(values).alias("p_adjusted"), "reference")
+    term = coefficients["term"]
+    family = term.cast(pl.Categorical(pl.Categories.random())).to_physical().to_numpy().astype(np.intp)
+    adjusted = nulled(benjamini_hochberg(coefficients["p_value"].to_numpy(), family))
+    return coefficients.drop("reference").hstack([adjusted.alias("p_adjusted"), coefficients["reference"]])

@@ -1,4 +1,4 @@
-"""The tables of some whole groups: a partition of the data, or all of it. Each is made when first asked for."""
+"""The tables of some whole groups: a partition, or all the data. Each is made when first asked for."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from regpipe.config.model import ModelConfig
-from regpipe.core.arrays import Floats
+from regpipe.core.arrays import Floats, floats
 from regpipe.core.distributions import f_upper
 from regpipe.model.fits import nulled
 from regpipe.model.fitting import Plan, Results, fit_groups
@@ -98,7 +98,9 @@ class Part:
         columns = {name: nulled(self.results.group(name)) for name in EVIDENCE.split()}
         usable = self.plan.usable
         for name in ("outlier", "lever"):
-            place = np.minimum(self.results.group(f"{name}_place"), usable.counts - 1) + usable.starts
+            place = np.minimum(self.results.group(f"{name}_place"), floats(usable.counts - 1)) + floats(
+                usable.starts
+            )
             row = pl.Series(usable.rows).gather(nulled(place).cast(pl.Int64))
             columns[f"{name}_row"] = self.frame[".row"].gather(row)
         return pl.DataFrame({GROUP: np.arange(len(self.plan.groups))} | columns)

@@ -11,6 +11,8 @@ from regpipe.model.groups import GROUP
 STATUSES = ("empty", "skipped", "aliased", "saturated", "ok")
 TERMS_NAMED = 3
 
+Note = pl.LazyFrame | None  # `.group` and `note`; None where it applies to no group
+
 
 def status(results: Results) -> pl.Series:
     plan, df_residual = results.plan, results.group("df_residual")
@@ -25,18 +27,23 @@ def status(results: Results) -> pl.Series:
 
 def note(results: Results, coefficients: pl.DataFrame) -> pl.Series:
     plan, count = results.plan, len(results.plan.groups)
-    notes = pl.concat([*_why_not_fitted(plan), *_left_out(plan, coefficients), *_limits(results)])
-    joined = notes.group_by(GROUP).agg(pl.col("note").str.join("; "))
-    return pl.repeat(None, count, dtype=pl.String, eager=True).scatter(joined[GROUP], joined["note"])
+    blank = pl.Series(dtype=pl.String).clear(count)
+    notes = [*_why_not_fitted(plan), *_left_out(plan, coefficients), *_limits(results)]
+    if not (made := [each for each in notes if each is not None]):
+        return blank
+    joined = pl.concat(made).group_by(GROUP).agg(pl.col("note").str.join("; ")).collect()
+    return blank.scatter(joined[GROUP], joined["note"])
 
 
-def _noted(where: Flags, text: str | pl.Expr, **by_group: np.ndarray) -> pl.DataFrame:
+def _noted(where: Flags, text: str | pl.Expr, **by_group: np.ndarray) -> Note:
+    if not where.any():
+        return None
     columns = {GROUP: np.flatnonzero(where)} | {name: each[where] for name, each in by_group.items()}
-    frame = pl.DataFrame(columns).with_columns(note=pl.lit(text) if isinstance(text, str) else text)
+    frame = pl.LazyFrame(columns).with_columns(note=pl.lit(text) if isinstance(text, str) else text)
     return frame.select(GROUP, "note")
 
 
-def _why_not_fitted(plan: Plan) -> list[pl.DataFrame]:
+def _why_not_fitted(plan: Plan) -> list[Note]:
     rows, model = plan.usable.counts, plan.model
     too_wide = (rows > 0) & (plan.width > MAX_COEFFICIENTS)
     few = pl.format("fewer usable rows ({}) than min_rows ({})", "rows", pl.lit(model.min_rows))
@@ -53,7 +60,7 @@ def _why_not_fitted(plan: Plan) -> list[pl.DataFrame]:
     return notes if plan.design.factors else [*notes, _noted(too_wide, limit)]
 
 
-def _left_out(plan: Plan, coefficients: pl.DataFrame) -> list[pl.DataFrame]:
+def _left_out(plan: Plan, coefficients: pl.DataFrame) -> list[Note]:
     term, more = pl.col("term"), pl.len().cast(pl.Int64) - TERMS_NAMED
     aliased = pl.concat_str(
         term.head(TERMS_NAMED).str.join(", "),
@@ -63,12 +70,11 @@ def _left_out(plan: Plan, coefficients: pl.DataFrame) -> list[pl.DataFrame]:
         .otherwise(pl.lit(" is constant or repeats earlier terms, and is left out")),
         ignore_nulls=True,
     )
-    notes = [
-        coefficients.select(GROUP, "term", "estimate")
-        .filter(pl.col("estimate").is_null())
-        .group_by(GROUP)
-        .agg(note=aliased)
-    ]
+    notes: list[Note] = []
+    if coefficients["estimate"].has_nulls():
+        notes.append(
+            coefficients.lazy().filter(pl.col("estimate").is_null()).group_by(GROUP).agg(note=aliased)
+        )
     for index, factor in enumerate(plan.design.factors):
         if any(factor == each for _, each in plan.design.contrasted):
             single = plan.fitted & (plan.level_counts[:, index] == 1)
@@ -76,7 +82,7 @@ def _left_out(plan: Plan, coefficients: pl.DataFrame) -> list[pl.DataFrame]:
     return notes
 
 
-def _limits(results: Results) -> list[pl.DataFrame]:
+def _limits(results: Results) -> list[Note]:
     df, constant = results.group("df_residual"), results.group("constant") == 1
     exact = (results.group("sigma") == 0) & ~constant
     notes = [
