@@ -1,52 +1,45 @@
 """Rows that people put among the data and that are not data: units, footnotes and totals."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import polars as pl
 
 from regpipe.load.column import Column
 from regpipe.load.headers import LINE
-from regpipe.load.source import Source, detached, quoted
+from regpipe.load.source import detached, quoted
 from regpipe.load.spool import Piece
 from regpipe.load.totals import Totals
 
 NOTE = r"\s*(#|\*|```|\(\d+ rows?\b|\w[\w ]*: )"
-FIRST_ROWS, LAST_ROWS = 2, 20
+FIRST_ROWS, LAST_ROWS, UNIT_ROWS = 200, 20, 2
 
 
 class Asides:
     """Those of one text file or sheet. Each that is left out gets a notice."""
 
     def __init__(self, first: Piece) -> None:
+        self._source = source = first.source
         self.lines: list[int] = []
-        self.totals = Totals(first.source)
-        self._source: Source = first.source
-        self._head = Piece(first.source, detached(first.frame.head(FIRST_ROWS)))
-        self._tail = Piece(first.source, first.frame.clear())
+        self.totals = Totals(source)
+        self.head = Piece(source, detached(first.frame.head(FIRST_ROWS)))
+        self.tail = Piece(source, first.frame.clear())
 
     def observe(self, piece: Piece, rows_above: int) -> None:
-        tail = pl.concat([self._tail.frame, piece.frame.tail(LAST_ROWS)]).tail(LAST_ROWS)
-        self._tail = Piece(self._source, detached(tail))
+        rows = pl.concat([self.tail.frame, piece.frame.tail(LAST_ROWS)], how="vertical_relaxed").tail(
+            LAST_ROWS
+        )
+        self.tail = Piece(self._source, detached(rows))
         self.totals.observe(piece, rows_above)
 
     def find_notes(self, columns: Mapping[str, Column]) -> None:
         self._find_units(columns)
         self._find_footnotes()
+        self.tail = self.without(self.tail)
 
-    def suspect_totals(self, measures: Mapping[str, Column], known: Iterable[str]) -> bool:
-        if (tail := self.without(self._tail)).frame.is_empty():
-            return False
-        self.totals.close(tail, measures, known)
-        return not self.totals.suspects.is_empty()
-
-    def judge_totals(self, columns: Mapping[str, Column]) -> None:
-        if (found := self.totals.judge(columns)).height:
-            label = found["label"][0]
-
-            self._leave_out(
-                found[LINE].to_list(), f"a row of totals ({quoted(label) if label else 'it adds up'})"
-            )
+    def find_totals(self, columns: Mapping[str, Column]) -> None:
+        lines, label = self.totals.judge(columns)
+        self._leave_out(lines, f"a row of totals ({quoted(label) if label else 'it adds up'})")
 
     def without(self, piece: Piece) -> Piece:
         return piece.filter(~piece.lines.is_in(self.lines)) if self.lines else piece
@@ -54,31 +47,31 @@ class Asides:
     def _leave_out(self, lines: list[int], what: str) -> None:
         if lines:
             self.lines += lines
-            more = f", with {len(lines) - 1:,} more below it" if len(lines) > 1 else ""
+            more = f", with {len(lines) - 1:,} more like it" if len(lines) > 1 else ""
             self._source.notices.append(f"{self._source.place(lines[0])} is {what} and was left out{more}.")
 
     def _find_units(self, columns: Mapping[str, Column]) -> None:
-        """Words where the first row should have numbers, and no number anywhere in it."""
-        typed = [name for name, column in columns.items() if column.family in ("number", "date")]
-        for row in self._head.frame.iter_rows(named=True):
+        """Words where the first row should have numbers, no number anywhere in it, and no group's name."""
+        typed = [name for name, each in columns.items() if each.family in ("number", "date")]
+        for place, row in enumerate(self.head.frame.head(UNIT_ROWS).iter_rows(named=True)):
             line = row.pop(LINE)
             cells = {name: str(cell).strip() for name, cell in row.items() if cell is not None}
             if any(re.match(r"[-+<>(]?\d(?!/\D)", cell) for cell in cells.values()):
                 return
-            here = self._head.filter(self._head.lines == line)
             words = [
                 cells[name]
                 for name in typed
-                if columns[name].convert(self._source, here.cells(name))[1] is not None
+                if columns[name].convert(self._source, self.head.cells(name).slice(place, 1))[1] is not None
             ]
-            has_labels = any(cells.get(name) and name not in typed for name in columns)
-            if not words or (has_labels and len(set(words)) < 2):
+            labels = [name for name in columns if cells.get(name) and name not in typed]
+            recurs = any(row[name] in self.head.cells(name).to_list()[place + 1 :] for name in labels)
+            if recurs or len(words) < (2 if labels else 1):
                 return
             self._leave_out([line], f"a row of units ({', '.join(map(quoted, words[:4]))})")
 
     def _find_footnotes(self) -> None:
         """Last rows with just one cell, of text, that come after a gap or start like a note."""
-        rows, lines = self._tail.frame.drop(LINE).rows(), self._tail.lines
+        rows, lines = self.tail.frame.drop(LINE).rows(), self.tail.lines
         first = None
         for place in range(len(rows) - 1, 0, -1):
             filled = [cell for cell in rows[place] if cell is not None]

@@ -1,5 +1,7 @@
 """A column that the config names: it sees all its cells, decides once what they are, and converts them."""
 
+import json
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -11,16 +13,31 @@ from regpipe.config.data import DataConfig
 from regpipe.errors import DataError
 from regpipe.load import spellings
 from regpipe.load.dtypes import common_dtype, conformed, kind_of, label_dtype
-from regpipe.load.evidence import Evidence, Family, parse, rivals, without_missing
+from regpipe.load.evidence import Evidence
 from regpipe.load.headers import fold
-from regpipe.load.source import Source, UnsettledError, detached, quoted
-from regpipe.load.spellings import MOMENT, ZONED, as_text, cleaned
+from regpipe.load.levels import Levels, twins
+from regpipe.load.plain import Plain, read_plain
+from regpipe.load.source import Source, UnsettledError, quoted
+from regpipe.load.spellings import (
+    MOMENT,
+    ZONED,
+    Family,
+    as_text,
+    cleaned,
+    is_compact,
+    parse,
+    rivals,
+    without_missing,
+)
 from regpipe.records import Kind
 from regpipe.roles import Role
 
-MOST_LEVELS = 1_000_000  # distinct texts that are remembered, to compare them with each other
 MEASURES = 12  # more distinct cells like "3750 g" than this are measurements, not a factor's levels
 NEAR_NUMBER = r"^[<>≤≥~≈]? ?[-+−]?\d[\d.,]* ?[^\d]{0,8}[23]?$"
+NEAR_DATE = (
+    r"(?i)\d:\d\d|^\d\d?[-./ ]+\pL{3,}[-./ ]+\d{2,4}$"
+    r"|^(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[-/ ]\d\d$"
+)
 PER = ("%", "‰")
 FAMILIES: dict[Kind, Family] = {
     "number": "number",
@@ -43,12 +60,15 @@ class Column:
         self.family: Family = FAMILIES[like] if like else "text"
         self.dtype: pl.DataType = pl.String()
         self.notes: dict[str, None] = {}
+        self.spellings: dict[Source, str] = {}
         self._like = like
         self._evidence: dict[Source, Evidence] = defaultdict(Evidence)
         self._native: Counter[pl.DataType] = Counter()  # cells, by the type that their input gave them
-        self._levels = pl.Series("text", dtype=pl.String)
-        self._is_clean = True
-        self._spelling: dict[Source, str] = {}
+        self._seen = Levels()
+        self._levels = pl.Series(dtype=pl.String)  # cleaned, once all are seen
+        self._is_clean = False  # known to need no trimming
+        self._cells = self._empty = 0
+        self._like_dates = role == "predictor" and not like  # every number so far is one like 20260131
         self._mark = ""
 
     @property
@@ -59,15 +79,18 @@ class Column:
     def is_label(self) -> bool:
         return self.role in ("key", "cluster")
 
-    def observe(self, source: Source, cells: pl.Series, lines: pl.Series) -> pl.Series | None:
-        """Take note of a piece. Gives its numbers if they were plain, to spare `convert` the work."""
+    def observe(self, source: Source, cells: pl.Series, lines: pl.Series) -> Plain | None:
+        """Take note of a piece. Gives its values if they were plain, to spare `convert` the work."""
+        self._cells, self._empty = self._cells + len(cells), self._empty + cells.null_count()
         if cells.null_count() == len(cells):
             self._native[cells.dtype] += 0
             return None
-        if cells.dtype != pl.String:
+        if self._like_dates:
+            self._like_dates = all(map(_are_compact_dates, (cells.head(10), cells)))
+        if cells.dtype != pl.String and not self._reads_as_text(cells.dtype):
             self._native[cells.dtype] += cells.count()
-            if cells.dtype in (pl.Categorical, pl.Enum) and self.role != "number":
-                self._add_levels(cells.unique().cast(pl.String))
+            if cells.dtype in (pl.Categorical, pl.Enum):
+                self._seen.add(cells)
             elif kind_of(cells.dtype) == "text" and not (self.is_label and cells.dtype == pl.Binary):
                 raise DataError(
                     f"In {source.name}, {quoted(self.name)} holds {cells.dtype}, which cannot be used."
@@ -75,16 +98,20 @@ class Column:
             return None
         self._native[pl.String()] += 0
         if self.is_label or self._like == "text":
-            self._add_levels(cells.unique())
+            self._seen.add(cells)
             return None
-        evidence = self._evidence[source]
-        if cells.head(10).cast(pl.Float64, strict=False).count():
-            plain = cells.cast(pl.Float64, strict=False)
-            unread = cells.filter(plain.is_null()).drop_nulls() if plain.has_nulls() else cells.clear()
-            if not without_missing(unread, self.data, any_case=True).count():
-                filled = cells.set(plain.is_null(), None) if len(unread) else cells
-                if evidence.add_plain(filled, plain, self.data):
-                    return plain
+        return self._weigh(self._evidence[source], as_text(cells), lines)
+
+    def _reads_as_text(self, dtype: pl.DataType) -> bool:
+        """Numbers kept as categories, and dates kept as numbers like 20260131."""
+        if dtype in (pl.Categorical, pl.Enum):
+            return self.role == "number"
+        return dtype.is_integer() and is_compact(self.data.date_format) and not self.is_label
+
+    def _weigh(self, evidence: Evidence, cells: pl.Series, lines: pl.Series) -> Plain | None:
+        if plain := read_plain(cells, self.data):
+            evidence.add_plain(plain, cells, lines)
+            return plain
         distinct = (
             pl.DataFrame({"text": cells, "line": lines})
             .group_by("text")
@@ -92,21 +119,18 @@ class Column:
         )
         distinct = distinct.with_columns(text=cleaned(distinct["text"])).drop_nulls()
         evidence.add(distinct, self.data)
-        if self.role != "number" and 2 * evidence.count("number", self.data) <= evidence.filled:
-            self._add_levels(distinct["text"])
-        self._is_clean = False
+        most = max(evidence.count("number", self.data), evidence.count("date", self.data))
+        if self.role != "number" and 2 * most <= evidence.filled:
+            self._seen.add(distinct["text"])
         return None
-
-    def _add_levels(self, distinct: pl.Series) -> None:
-        text = cleaned(distinct)
-        self._is_clean &= text.equals(distinct)
-        if len(self._levels) < MOST_LEVELS:
-            new = text.filter(~text.is_in(self._levels.implode())).drop_nulls().unique()
-            if len(new):
-                self._levels = pl.concat([self._levels, detached(new.to_frame("text")).to_series()])
 
     def decide(self, neighbours: Callable[[Source], set[str]]) -> None:
         """`neighbours` gives the decimal marks that an input's other columns show."""
+        seen = self._seen.distinct()
+        if len(seen):
+            text = cleaned(seen)
+            self._is_clean = self._seen.are_complete and text.equals(seen)
+            self._levels = text if self._is_clean else text.drop_nulls().unique()
         if self.is_label:
             self.dtype = common_dtype(map(label_dtype, self._native))
             self.family = FAMILIES[self.kind]
@@ -114,7 +138,10 @@ class Column:
         self.family = family = self.family if self._like else self._choose_family()
         if family == "text":
             return
-        self._spelling = {source: self._choose_spelling(source, neighbours) for source in self._evidence}
+        verdicts = [each.best(family, self.data) for each in self._evidence.values()]
+        elsewhere = {verdict[0] for verdict in verdicts if len(verdict) == 1}
+        for source in self._evidence:
+            self.spellings[source] = self._choose_spelling(source, elsewhere, neighbours)
         native = [
             dtype for dtype, count in self._native.items() if count and FAMILIES[kind_of(dtype)] == family
         ]
@@ -166,6 +193,8 @@ class Column:
             return "text" if self.role == "factor" and family == "date" and self._evidence else family
         if self.role == "factor" or family == "boolean" or not self._evidence:
             return "text"
+        if any(dtype.is_numeric() and count for dtype, count in self._native.items()):
+            return "number"  # as levels, they would not be spelled as they were typed
         # Many readings and one code such as "<LOD" are numbers, however common the code is.
         levels = without_missing(self._levels, self.data, any_case=True).drop_nulls()
         near = levels.filter(levels.str.contains(NEAR_NUMBER))
@@ -173,18 +202,26 @@ class Column:
             return family
         if self.role == "predictor" and len(near) > max(MEASURES, len(levels) / 2):
             return "number"
+        if self.role == "predictor" and levels.str.contains(NEAR_DATE).sum() > max(MEASURES, len(levels) / 2):
+            return "date"  # in a form that we do not know, which is no reason to make a factor of them
         return "text"
 
-    def _choose_spelling(self, source: Source, neighbours: Callable[[Source], set[str]]) -> str:
+    def _choose_spelling(
+        self, source: Source, shown: set[str], neighbours: Callable[[Source], set[str]]
+    ) -> str:
+        """`shown` is the spellings that other inputs prove for this column."""
         family, evidence = self.family, self._evidence[source]
         best = evidence.best(family, self.data)
         if len(best) > 1 and family in evidence.doubts:
-            verdicts = [each.best(family, self.data) for each in self._evidence.values()]
-            shown = {verdict[0] for verdict in verdicts if len(verdict) == 1}
             line, cell = evidence.doubts[family]
             if family == "number":
                 shown = neighbours(source) or shown
-                if not shown and not evidence.perhaps_grouped["."] and source.separator != ";":
+                if (
+                    not shown
+                    and not evidence.perhaps_grouped["."]
+                    and source.separator != ";"
+                    and not evidence.has_hundreds
+                ):
                     shown = {"."}  # 1.250 is what it seems, unless something speaks of decimal commas
                 elif shown == {","} and source.separator == "," and evidence.perhaps_grouped[","]:
                     shown = set()  # between commas, "1,2" may as well be a list
@@ -200,7 +237,7 @@ class Column:
         return best[0]
 
     def convert(
-        self, source: Source, cells: pl.Series, plain: pl.Series | None = None
+        self, source: Source, cells: pl.Series, plain: Plain | None = None
     ) -> tuple[pl.Series, pl.Series | None]:
         """The typed cells, and which of them, if any, could not be read and are null for that."""
         if self.is_label or self.family == "text":
@@ -208,13 +245,10 @@ class Column:
         if cells.dtype != pl.String and FAMILIES[kind_of(cells.dtype)] == self.family:
             return self._finish(_native_values(cells)), None
         cells = as_text(cells)
-        spelling = self._spelling.get(source) or rivals(self.family, self.data)[0]
-        if self.family == "number" and self._mark not in PER:
-            if plain is None and spelling == ".":
-                plain = cells.cast(pl.Float64, strict=False)
-                plain = plain if plain.null_count() == cells.null_count() else None
-            if plain is not None and (spelling == "." or not cells.str.contains(".", literal=True).any()):
-                return self._finish(plain), None
+        spelling = self.spellings.get(source) or rivals(self.family, self.data)[0]
+        plain = plain or read_plain(cells, self.data)
+        if plain and spelling in plain.readers and plain.mark == self._mark:
+            return self._finish(plain.values), None
         distinct = cells.unique()
         text = without_missing(cleaned(distinct), self.data, any_case=True)
         values, marks = parse(text, self.family, spelling)
@@ -242,7 +276,7 @@ class Column:
 
     def _finish(self, values: pl.Series) -> pl.Series:
         if self.family == "number":
-            if values.dtype.is_float() and values.is_nan().any():
+            if values.dtype.is_float() and math.isnan(values.sum()):
                 values = values.fill_nan(None)
             if self.data.missing:
                 codes = pl.Series(self.data.missing).str.replace(",", ".").cast(pl.Float64, strict=False)
@@ -260,7 +294,7 @@ class Column:
 
     def refusal(self, cell: str) -> str:
         """The message for a cell that could not be read."""
-        advice = [f"if it means no value, set missing = [{quoted(cell)}]"]
+        advice = [f"if it means no value, set missing = [{json.dumps(cell[:60], ensure_ascii=False)}]"]
         if self.family == "date":
             advice.append('if the dates have another form, give it, as in date_format = "%d/%m/%Y"')
         elif self.family == "number" and (found := re.fullmatch(r"-?\d+([.,])\d+", cell)) and not self._mark:
@@ -275,22 +309,29 @@ class Column:
         return f"{self.complaint}: {quoted(cell)}.\n{text}"
 
     def notices(self) -> list[str]:
+        notices = []
+        if self.role == "key" and self._cells / 2 < self._empty < self._cells:
+            notices.append(
+                f"{self.name} is empty in {self._empty:,} of {self._cells:,} rows, which make a group of "
+                "their own. If a group is named only on its first row, fill the column down."
+            )
+        if self._like_dates and self.family == "number" and self._empty < self._cells:
+            notices.append(
+                f"{self.name} was read as numbers, though they look like dates. If they are, set "
+                'date_format = "%Y%m%d" under [data].'
+            )
         if self.kind != "text" or self.role in ("order", "condition"):
-            return []
+            return notices
         levels = self._levels
         if self.role != "key":
             levels = without_missing(levels, self.data, any_case=False).drop_nulls()
-        folded = levels.str.to_lowercase().str.replace_all(r"\s+", " ")
-        twins = pl.DataFrame({"folded": folded, "text": levels}).filter(folded.is_duplicated())
-        if twins.is_empty():
-            return []
-        sets = twins.group_by("folded").agg(pl.col("text").sort()).sort("folded")["text"]
-        shown = "; ".join(" and ".join(map(quoted, each[:4])) for each in sets.head(5))
-        more = f"; and {len(sets) - 5:,} more" if len(sets) > 5 else ""
-        return [
-            f"In {self.name}, some values differ only in letter case or spacing and were kept apart: "
-            f"{shown}{more}."
-        ]
+        return notices + twins(self.name, levels)
+
+
+def _are_compact_dates(cells: pl.Series) -> bool:
+    if cells.dtype != pl.String and not cells.dtype.is_numeric():
+        return False
+    return as_text(cells).str.contains(r"^(?:(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d|NA)$").all()
 
 
 def _native_values(cells: pl.Series) -> pl.Series:

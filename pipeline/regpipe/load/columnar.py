@@ -4,6 +4,7 @@ import codecs
 import json
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
@@ -12,12 +13,12 @@ import polars as pl
 from regpipe.config.data import DataConfig
 from regpipe.errors import DataError
 from regpipe.load import source as sources
-from regpipe.load.source import Content, Pieces, Source, counting, first_line, opened, size_in_memory
+from regpipe.load.source import Pieces, Source, counting, first_line, size_in_memory
 from regpipe.load.values import frame_of_dicts
 
 
-def read_parquet(source: Source, content: Content, wanted: Sequence[str], data: DataConfig) -> Pieces:
-    scan = pl.scan_parquet(content, glob=False, hive_partitioning=False)
+def read_parquet(source: Source, file: Path, wanted: Sequence[str], data: DataConfig) -> Pieces:
+    scan = pl.scan_parquet(file, glob=False, hive_partitioning=False)
     # A partitioned data set keeps some columns in its folders' names: site=Leeds/part-0.parquet.
     for name, value in re.findall(r"([^/=]+)=([^/]*)/", source.name):
         if name not in scan.collect_schema():
@@ -26,25 +27,25 @@ def read_parquet(source: Source, content: Content, wanted: Sequence[str], data: 
     return _slices(scan)
 
 
-def read_arrow(source: Source, content: Content, wanted: Sequence[str], data: DataConfig) -> Pieces:
-    with opened(content) as stream:
+def read_arrow(source: Source, file: Path, wanted: Sequence[str], data: DataConfig) -> Pieces:
+    with file.open("rb") as stream:
         is_file = stream.read(6) == b"ARROW1"
-    return _slices(pl.scan_ipc(content, glob=False) if is_file else pl.read_ipc_stream(content).lazy())
+    return _slices(pl.scan_ipc(file, glob=False) if is_file else pl.read_ipc_stream(file).lazy())
 
 
 def _slices(scan: pl.LazyFrame) -> Pieces:
     """Each slice is a query of its own, so the pages that it maps are let go before the next."""
     rows, sample = scan.select(pl.len()).collect().item(), scan.head(1_000).collect()
-    step = max(1, 8 * sources.PIECE_BYTES * sample.height // max(1, size_in_memory(sample)))
+    step = max(1, 16 * sources.PIECE_BYTES * sample.height // max(1, size_in_memory(sample)))
     for start in range(0, max(rows, 1), step):
         piece = scan.slice(start, step).collect()
         yield piece, counting(start + 1, piece.height)
 
 
-def read_json_lines(source: Source, content: Content, wanted: Sequence[str], data: DataConfig) -> Pieces:
+def read_json_lines(source: Source, file: Path, wanted: Sequence[str], data: DataConfig) -> Pieces:
     source.unit, source.ragged, line = "line", True, 1
-    with opened(content) as stream:
-        while block := stream.readlines(sources.PIECE_BYTES // 4):
+    with file.open("rb") as stream:
+        while block := stream.readlines(sources.PIECE_BYTES // 2):
             block[0] = block[0].removeprefix(codecs.BOM_UTF8)
             filled = {number: text for number, text in enumerate(block, line) if text.strip()}
             objects = [_object(text, source, number) for number, text in filled.items()]

@@ -20,7 +20,15 @@ PATTERNS = frozenset({"like", "ilike", "regexp", "rlike", "~", "!~", "||"})
 TEXT_FUNCTIONS = frozenset(
     {"lower", "upper", "trim", "length", "left", "right", "substr", "substring", "starts_with", "ends_with"}
 )
+LONG_ID = r"\d{16,}"  # more digits than a float keeps
 SYNTAX = "Text goes in 'single quotes', and a column's name with spaces in \"double quotes\"."
+SLIPS = (
+    (r"[‘’“”]", "it has curly quotes. Retype them as straight ones: site = 'Leeds'."),
+    (r"(?i)(=|<>) null\b", "nothing equals NULL. Write IS NULL or IS NOT NULL."),
+    (r"(?<![!<>])= ''", "an empty cell is NULL. Write IS NULL."),
+    (r"&| \| ", "join conditions with AND and OR."),
+    (r"(^| )[<>]=? \S+ [<>]=? ", "SQL does not chain comparisons. Write x > 1 AND x < 3."),
+)
 
 
 class Condition:
@@ -33,10 +41,12 @@ class Condition:
             for token in tokens
             if not token.startswith("--")
         ]
-        if {"‘", "’", "“", "”"}.intersection(self._tokens):
-            raise self._error("it has curly quotes. Retype them as straight ones: site = 'Leeds'.")
-        if re.search(r"(?i)(=|<>) null\b", " ".join(token for token in self._tokens if token[0] != "'")):
-            raise self._error("nothing equals NULL. Write IS NULL or IS NOT NULL.")
+        outline = " ".join(
+            "name" if len(token) > 2 and token[0] in "'\"`" else token for token in self._tokens
+        )
+        for pattern, problem in SLIPS:
+            if re.search(pattern, outline):
+                raise self._error(problem)
         self.names = list(dict.fromkeys(self._parse(self._tokens).meta.root_names()))
         self.literals = [token[1:-1] for token in self._tokens if token.startswith("'")]
         self._views: dict[str, tuple[str, bool]] = {}  # what the bound condition reads: (column, as text)
@@ -58,6 +68,10 @@ class Condition:
             column = columns[name]
             operator, others = self._compared_with(place)
             literals = [other for other in others if self._tokens[other].startswith("'")]
+            if operator in EQUALITIES and any(re.fullmatch(LONG_ID, self._tokens[each]) for each in others):
+                for other in others:
+                    tokens[other] = re.sub(r"^(\d+)$", r"'\1'", tokens[other])
+                operator = "like"
             as_text = operator in PATTERNS or (before[1] == "(" and before[0] in TEXT_FUNCTIONS)
             if literals and not as_text:
                 values = [_literal(self._tokens[other][1:-1], column) for other in literals]
@@ -82,6 +96,8 @@ class Condition:
         """True, false, or null where an empty cell leaves it unknown."""
         frame = pl.DataFrame({alias: _comparable(view(*source)) for alias, source in self._views.items()})
         try:
+            if not self._expr.meta.is_row_separable(schema=frame.schema):
+                raise self._error("it looks at other rows, as AVG and OVER do. Give the number itself.")
             kept = frame.select(self._expr).to_series()
         except pl.exceptions.PolarsError as error:
             raise self._error(f"{first_line(error)}. {SYNTAX}") from None

@@ -46,7 +46,7 @@ def read(source: Source, wanted: Sequence[str], data: DataConfig, folder: Path) 
         for secret in filter(None, (url.password, *url.normalized_query.get("password", ()))):
             problem = problem.replace(secret, "***")
         raise DataError(
-            f"Cannot read from {source.name}: {first_line(Exception(problem))}. "
+            f"Cannot read from {source.name}: {first_line(problem)}. "
             "Check the database's address, and that data.query is one SELECT."
         ) from None
     finally:

@@ -1,4 +1,4 @@
-"""Delimited text -> pieces in which every cell is text.
+"""Delimited text -> pieces of text cells.
 
 Polars parses a block whose rows are all regular. Any other block goes to Python's `csv`, which reads stray
 quotes as a spreadsheet does and can say on which line a row is wrong.
@@ -8,10 +8,13 @@ import codecs
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
+from pathlib import Path
 
+import numpy as np
+import numpy.typing as npt
 import polars as pl
 
 from regpipe.config.data import DataConfig
@@ -20,12 +23,10 @@ from regpipe.errors import DataError
 from regpipe.load import source as sources
 from regpipe.load.headers import HEADER_ROWS, best_header, distinct_names, header_score
 from regpipe.load.source import (
-    Content,
     Pieces,
     Source,
     UnsettledError,
     counting,
-    opened,
     quoted,
     without_blank_rows,
 )
@@ -37,10 +38,10 @@ HEAD_BYTES = 500_000
 END = "\x1e"  # a last row, which a quote that is still open would swallow
 
 
-def read(source: Source, content: Content, wanted: Sequence[str], data: DataConfig) -> Pieces:
+def read(source: Source, file: Path, wanted: Sequence[str], data: DataConfig) -> Pieces:
     source.unit, source.laid_out = "line", True
     csv.field_size_limit(max(csv.field_size_limit(), 4 * LONGEST_ROW))
-    blocks = _utf8_blocks(source, content, data.encoding)
+    blocks = _utf8_blocks(source, file, data.encoding)
     head = b""
     for block in blocks:
         head += block
@@ -67,7 +68,7 @@ def read(source: Source, content: Content, wanted: Sequence[str], data: DataConf
                 "Look there for a quote that is never closed."
             )
     if rest.strip():
-        yield parser.parse_last(rest)
+        yield from parser.parse_last(rest)
     if parser.short:
         source.notices.append(
             f"{source.place(parser.first_short)} has fewer cells than the header"
@@ -76,31 +77,44 @@ def read(source: Source, content: Content, wanted: Sequence[str], data: DataConf
         )
 
 
-def _utf8_blocks(source: Source, content: Content, encoding: str | None) -> Iterator[bytes]:
+def _utf8_blocks(source: Source, file: Path, encoding: str | None) -> Iterator[bytes]:
     """The text in UTF-8 with Unix line ends. The first block that is not ASCII settles the encoding."""
     decoder, held = None, b""
-    with opened(content) as stream:
-        while block := stream.read(sources.PIECE_BYTES):
-            if not block.endswith(b"\n"):
-                block += stream.readline(sources.PIECE_BYTES)
-            if not decoder and (encoding or not block.isascii() or b"\0" in block):
-                encoding = codecs.lookup(encoding or detect_encoding(block)).name
-                decoder = codecs.getincrementaldecoder(encoding)()
-                if not encoding.startswith("utf-8"):
-                    source.how.append(encoding.upper().replace("CP125", "Windows-125"))
-            if decoder and not str(encoding).startswith("utf-8"):
-                try:
-                    block = decoder.decode(block).encode()
-                except UnicodeError:
-                    raise _not_text(source.name, str(encoding)) from None
-            block, held = held + block, b""
-            if b"\r" in block:
-                if block.endswith(b"\r"):  # its \n may open the next block
-                    block, held = block[:-1], b"\r"
+    for block in _blocks(file):
+        if not decoder and (encoding or not block.isascii() or b"\0" in block):
+            encoding = codecs.lookup(encoding or detect_encoding(block)).name
+            decoder = codecs.getincrementaldecoder(encoding)()
+            if not encoding.startswith("utf-8"):
+                source.how.append(encoding.upper().replace("CP125", "Windows-125"))
+        if decoder and not str(encoding).startswith("utf-8"):
+            try:
+                block = decoder.decode(block).encode()
+            except UnicodeError:
+                raise _not_text(source.name, str(encoding)) from None
+        block, held = held + block, b""
+        if b"\r" in block:
+            if block.endswith(b"\r"):  # its \n may open the next block
+                block, held = block[:-1], b"\r"
+            if _pairs(b"\r\n", block) == _occurrences(b"\r", block):
+                block = block.replace(b"\r", b"")
+            else:
                 block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-            yield block
+        yield block
     if held:
         yield b"\n"
+
+
+def _blocks(file: Path) -> Iterator[bytes]:
+    """Each up to a line end, which is found first so that the bytes are not copied again."""
+    with file.open("rb") as stream:
+        while True:
+            start = stream.tell()
+            stream.seek(start + sources.PIECE_BYTES)
+            size = sources.PIECE_BYTES + len(stream.readline(LONGEST_ROW))
+            stream.seek(start)
+            if not (block := stream.read(size)):
+                return
+            yield block
 
 
 def _not_text(place: str, encoding: str) -> DataError:
@@ -110,12 +124,25 @@ def _not_text(place: str, encoding: str) -> DataError:
     )
 
 
+def _codes(block: bytes) -> npt.NDArray[np.uint8]:
+    """NumPy counts and compares bytes several times as fast as `bytes` does."""
+    return np.frombuffer(block, np.uint8)
+
+
+def _occurrences(byte: bytes, block: bytes) -> int:
+    return int(np.count_nonzero(_codes(block) == ord(byte)))
+
+
+def _pairs(pair: bytes, block: bytes) -> int:
+    return int(np.count_nonzero((_codes(block)[:-1] == pair[0]) & (_codes(block)[1:] == pair[1])))
+
+
 def _end_of_rows(block: bytes) -> int:
     """The last line end that seems to lie outside quotes. The parser does not rely on it."""
     end = last = block.rfind(b"\n") + 1
     if b'"' not in block:
         return last
-    quotes = block.count(b'"', 0, end)
+    quotes = _occurrences(b'"', block[:end])
     for _ in range(100):
         if quotes % 2 == 0:
             return end or last
@@ -137,13 +164,14 @@ def _parser(source: Source, head: str, wanted: Sequence[str], separator: str | N
         separator = hint[1] if hint[1].isascii() else None
     found, depth = [], HEADER_ROWS
     for candidate in separator or SEPARATORS:
-        records = list(islice(_records(head, candidate), depth))
-        score, top = best_header([cells for _, cells in records], wanted)
+        records = (cells for _, cells in islice(_records(head, candidate), depth))
+        score, top, width = best_header(records, wanted)
         if score == len(wanted):
             depth = top + 1
-        found.append(((score, -top if score == len(wanted) else 0, len(records[top][1])), candidate, top))
+        found.append(((score, -top if score == len(wanted) else 0, width), candidate, top))
     (score, *_), chosen, top = max(found, key=lambda each: each[0])
     line, header = next(islice(_records(head, chosen), top, None))
+    header = header or [""]
     if not score and re.search(r"[\0-\x08]", head):
         raise DataError(f"{source.name} is not a text table, a workbook, Parquet, Arrow or JSON Lines.")
     if len(header) == 1 and not separator:
@@ -157,6 +185,8 @@ def _parser(source: Source, head: str, wanted: Sequence[str], separator: str | N
     if top:
         source.how.append(f"header on line {line}")
     source.separator = chosen
+    if header_score(bare := [header[0].lstrip("# "), *header[1:]], wanted) > score:  # as NumPy writes it
+        header = bare
     names = distinct_names(header, wanted, source.name)
     # Some programs end every row with a separator, the header or not.
     below = islice(_records(head, chosen), top + 1, top + 200)
@@ -175,11 +205,15 @@ class _Parser:
     line: int  # where the next block starts
     short: int = 0
     first_short: int = 0
-    shortest_last_cell: int = 0
+    last_rows: bytes = b""
 
     def parse(self, block: bytes) -> tuple[pl.DataFrame, pl.Series, bytes]:
         """The rows of some whole lines, their line numbers, and the start of a row that they do not end."""
-        frame, lines, unfinished = self._regular(block) or self._irregular(block)
+        frame, lines, unfinished = (
+            (self.source.bare and self._regular(block, self.source.bare))
+            or self._regular(block, {})
+            or self._irregular(block)
+        )
         frame, lines = without_blank_rows(frame, lines)
         for spare in frame.get_columns()[len(self.names) :]:
             if (filled := spare.str.strip_chars() != "").any():
@@ -187,14 +221,14 @@ class _Parser:
         frame = frame[:, : len(self.names)]
         frame.columns = self.names
         if frame.height:
-            lengths = frame.to_series(-1).tail(1_000).str.len_bytes().fill_null(0).to_list()
-            self.shortest_last_cell = min(lengths) if len(lengths) >= 5 else 0
+            self.last_rows = (self.last_rows + block[-20_000:])[-20_000:]
         return frame, lines, unfinished
 
-    def parse_last(self, rest: bytes) -> tuple[pl.DataFrame, pl.Series]:
+    def parse_last(self, rest: bytes) -> Pieces:
         """What follows the last whole row. With no line end after it, the file may have been cut there."""
         start = rest.rfind(b"\n") + 1
         frame, lines, unfinished = self.parse(rest[:start])
+        yield frame, lines
         row, place = unfinished + rest[start:], self.source.place(self.line)
         if unfinished and not rest[start:]:
             raise self._unclosed(self.line)
@@ -204,39 +238,43 @@ class _Parser:
         if is_open and unfinished:
             raise self._unclosed(self.line)
         if not "".join(cells).strip():
-            return frame, lines
+            return
         if is_open or (len(cells) < len(self.names) and not self.short):
             self.source.notices.append(
                 f"{place}, the last, is cut off and was left out: {quoted(text)}. Is the file complete?"
             )
-            return frame, lines
-        if len(cells) == len(self.names) and len(cells[-1]) < self.shortest_last_cell:
+            return
+        above = self.last_rows.decode(errors="replace").split("\n")[1:-1]
+        lengths = [len(each.rpartition(self.separator)[2].strip('" ')) for each in above if each]
+        if len(cells) == len(self.names) and len(lengths) >= 4 and len(cells[-1]) < min(lengths):
             self.source.notices.append(
                 f"{place}, the last, may be cut off: it has no line end, and its last cell, "
                 f"{quoted(cells[-1])}, is shorter than those above. It was read as it stands."
             )
-        last, line, _ = self.parse(row + b"\n")
-        return pl.concat([frame, last]), pl.concat([lines, line])
+        yield self.parse(row + b"\n")[:2]
 
-    def _regular(self, block: bytes) -> tuple[pl.DataFrame, pl.Series, bytes] | None:
+    def _regular(
+        self, block: bytes, bare: Mapping[int, pl.DataType]
+    ) -> tuple[pl.DataFrame, pl.Series, bytes] | None:
         separator, has_quotes = self.separator.encode(), b'"' in block
-        if separator == b" " or (has_quotes and separator + b' "' in block):
+        if separator == b" " or (has_quotes and _pairs(b' "', block) and separator + b' "' in block):
             return None
         try:
             # A header of our own keeps Polars from judging the width, or a compression, by the first row.
-            header = self.separator.join(map(str, range(self.width))).encode() + b"\n"
-            frame = pl.read_csv(header + block, separator=self.separator, infer_schema=False)
+            schema = {str(place): bare.get(place, pl.String()) for place in range(self.width)}
+            header = self.separator.join(schema).encode() + b"\n"
+            frame = pl.read_csv(header + block, separator=self.separator, schema=schema)
         except pl.exceptions.PolarsError:
             return None
         if frame.to_series(-1).has_nulls():  # Polars pads a short row without a word
             inside = self._count(frame, self.separator).sum() if has_quotes else 0
-            missing = frame.height * (self.width - 1) + inside - block.count(separator)
+            missing = frame.height * (self.width - 1) + inside - _occurrences(separator, block)
             if missing and missing != (self.width - 1) * len(re.findall(rb"(?m)^\n", block)):
                 return None
         lines, length = counting(self.line, frame.height), frame.height
         if has_quotes:
-            frame = frame.select(pl.all().replace("", None))
-            if (length := block.count(b"\n")) != frame.height:
+            frame = frame.with_columns(pl.col(pl.String).replace("", None))
+            if (length := _occurrences(b"\n", block)) != frame.height:
                 breaks = self._count(frame, "\n")
                 if breaks.sum() + frame.height != length:
                     return None
@@ -276,7 +314,7 @@ class _Parser:
         """Two stray quotes make one cell of all the rows between them."""
         if self.width == 1:
             return
-        cell = pl.all().str
+        cell = pl.col(pl.String).str
         breaks, separators = cell.count_matches("\n"), cell.count_matches(self.separator, literal=True)
         between_numbers = cell.contains(rf"\d{re.escape(self.separator)}|{re.escape(self.separator)}-?\d")
         like_rows = (breaks > 0) & (separators >= breaks * (self.width - 1)) & between_numbers
@@ -286,8 +324,8 @@ class _Parser:
 
     @staticmethod
     def _count(frame: pl.DataFrame, text: str) -> pl.Series:
-        counts = pl.all().str.count_matches(text, literal=True)
-        return frame.select(pl.sum_horizontal(counts).cast(pl.Int64)).to_series()
+        counts = pl.col(pl.String).str.count_matches(text, literal=True)
+        return frame.select(pl.sum_horizontal(pl.zeros(pl.len(), pl.Int64), counts)).to_series()
 
     def _unclosed(self, line: int) -> DataError:
         return DataError(

@@ -2,44 +2,15 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Literal
 
 import polars as pl
 
 from regpipe.config.data import DataConfig
-from regpipe.errors import ConfigError
 from regpipe.load import spellings
-from regpipe.load.source import first_line
+from regpipe.load.plain import Plain
+from regpipe.load.spellings import Family, is_compact, parse, rivals, without_missing
 
-Family = Literal["number", "date", "boolean", "text"]
-THOUSANDS_OR_DECIMALS = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
-
-
-def rivals(family: Family, data: DataConfig) -> tuple[str, ...]:
-    """The spellings that a column of this family may have, the likeliest first."""
-    if family == "number":
-        return (data.decimal,) if data.decimal else (".", ",")
-    if family == "date":
-        return (data.date_format,) if data.date_format else ("day", "month", "year")
-    return ("true",)
-
-
-def parse(text: pl.Series, family: Family, spelling: str) -> pl.DataFrame:
-    if family == "number":
-        return spellings.numbers(text, spelling)
-    if family == "boolean":
-        return spellings.booleans(text)
-    try:
-        return spellings.dates(text, spelling)
-    except pl.exceptions.PolarsError as error:
-        raise ConfigError(f'data.date_format "{spelling}" cannot be used: {first_line(error)}.') from None
-
-
-def without_missing(text: pl.Series, data: DataConfig, *, any_case: bool) -> pl.Series:
-    codes = [*spellings.MISSING, *(code.strip() for code in data.missing)]
-    if any_case:
-        return text.set(text.str.to_lowercase().is_in([code.lower() for code in codes]), None)
-    return text.set(text.is_in(codes), None)
+HUNDREDS = r"^-?[1-9]\d\d$"
 
 
 @dataclass
@@ -52,6 +23,7 @@ class Evidence:
     # By decimal mark: cells like 1,250 that it would read as thousands, and cells that can be nothing else.
     perhaps_grouped: Counter[str] = field(default_factory=Counter)
     surely_grouped: Counter[str] = field(default_factory=Counter)
+    has_hundreds: bool = False  # a cell like 980, beside which 1.250 may well be in the thousands
     has_clock: bool = False
 
     def count(self, family: Family, data: DataConfig) -> int:
@@ -68,27 +40,27 @@ class Evidence:
                 return [".", ","]
         return best
 
-    def add_plain(self, cells: pl.Series, values: pl.Series, data: DataConfig) -> bool:
-        """Count cells that are all plain numbers, if a glance shows that no other spelling comes close."""
-        if values.null_count() != cells.null_count() or _is_compact(data.date_format):
-            return False
-        head = cells.head(1_000)
-        if (head.str.contains(".", literal=True) & ~head.str.contains(THOUSANDS_OR_DECIMALS)).any():
-            readers = "." if data.decimal != "," else ""
-        else:
-            readers = "" if cells.str.contains(".", literal=True).any() else ".,"
-        if readers:
-            self.filled += (filled := cells.count())
-            self.read.update(dict.fromkeys(readers, filled))
-            self.marks.setdefault("number", Counter())[""] += filled
-        return bool(readers)
+    def add_plain(self, plain: Plain, cells: pl.Series, lines: pl.Series) -> None:
+        self.filled += (filled := plain.values.count())
+        self.read.update(dict.fromkeys(plain.readers, filled))
+        self.marks.setdefault(plain.family, Counter())[plain.mark] += filled
+        self.has_clock |= plain.has_clock
+        if plain.family == "number" and (plain.has_rival or len(plain.readers) > 1):
+            self.has_hundreds = self.has_hundreds or cells.head(1_000).str.contains(HUNDREDS).any()
+        if plain.has_rival:
+            point, rival = ".," if "." in plain.readers else ",."
+            doubtful = cells.str.contains(point, literal=True).arg_true()
+            self.read[rival] += filled
+            self.perhaps_grouped[rival] += len(doubtful)
+            self.doubts.setdefault("number", (lines[doubtful[0]], cells[doubtful[0]]))
 
     def add(self, distinct: pl.DataFrame, data: DataConfig) -> None:
         """Count distinct cells, given as their `text`, their `count` and the first `line` that has them."""
         distinct = distinct.filter(without_missing(distinct["text"], data, any_case=True).is_not_null())
         self.filled += int(distinct["count"].sum())
+        self.has_hundreds |= distinct["text"].str.contains(HUNDREDS).any()
         is_number = self._add_family("number", distinct, data)
-        if not _is_compact(data.date_format):
+        if not is_compact(data.date_format):
             distinct = distinct.filter(~is_number)
         has_digit = distinct["text"].str.contains(r"\d")
         self._add_family("boolean", distinct.filter(~has_digit), data)
@@ -123,15 +95,10 @@ class Evidence:
         return readable
 
 
-def _is_compact(date_format: str | None) -> bool:
-    """Whether dates in this format, such as 20260131, also read as numbers."""
-    return date_format is not None and date_format.replace("%", "").isalpha()
-
-
 def decimal_marks(sample: pl.DataFrame, data: DataConfig) -> set[str]:
     """The decimal marks of those columns of text that are all numbers under just one mark."""
     marks = set()
-    for cells in sample:
+    for cells in sample.select(pl.col(pl.String)):
         text = without_missing(spellings.cleaned(cells), data, any_case=True).drop_nulls()
         readers = [mark for mark in ".," if not spellings.numbers(text, mark)["value"].has_nulls()]
         if len(readers) == 1:

@@ -1,4 +1,4 @@
-"""`path` -> the files that it means, and each file -> a snapshot, its digest and its reader."""
+"""`path` -> the files that it means, and each file -> its digest and its reader."""
 
 import bz2
 import glob
@@ -7,24 +7,22 @@ import hashlib
 import lzma
 import os
 import re
-import stat
 import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from itertools import chain
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from regpipe.config.data import DataConfig
-from regpipe.errors import DataError, MachineError, did_you_mean
+from regpipe.errors import DataError, MachineError, RegpipeError, did_you_mean
 from regpipe.load import bucket, columnar, delimited, workbook
-from regpipe.load.source import Content, Pieces, Source, first_line, opened
+from regpipe.load.source import Pieces, Source, first_line
 
-SNAPSHOT_IN_MEMORY = 32_000_000
+CHUNK_BYTES = 1_000_000
 PACKED: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
 # Files are known by their first bytes, since exports often bear the wrong extension.
 READERS = (
@@ -33,6 +31,8 @@ READERS = (
     (rb"PK\x03\x04|\xd0\xcf\x11\xe0", workbook.read),
     (rb'(\xef\xbb\xbf)?\s*\{\s*"', columnar.read_json_lines),
 )
+# Polars maps these into memory, and the process would die if another program cut one short meanwhile.
+MAPPED = (columnar.read_parquet, columnar.read_arrow)
 NOT_TABLES = (
     (rb"SQLite format 3", 'a SQLite database. Use database = "sqlite:///{name}" and a query instead of path'),
     (rb"(\xef\xbb\xbf)?\s*\[\s*\{", "one JSON array. Save it as JSON Lines, with one object on each line"),
@@ -75,72 +75,84 @@ def _natural(name: str) -> list[str | int]:
 
 def read(source: Source, wanted: Sequence[str], data: DataConfig, folder: Path, scratch: Path) -> Pieces:
     with ExitStack() as stack:
-        remote = source.name.startswith("s3://")
-        chunks = bucket.chunks(source.name) if remote else _chunks(folder / source.name, source.name)
-        content = _snapshot(chunks, scratch, stack)
-        digest = stack.enter_context(ThreadPoolExecutor(1)).submit(_sha256, content)
+
+        def copy(chunks: Iterable[bytes]) -> Path:
+            file = stack.enter_context(tempfile.NamedTemporaryFile(dir=scratch))
+            file.writelines(chunks)
+            file.flush()
+            return Path(file.name)
+
+        if source.name.startswith("s3://"):
+            file = copy(bucket.chunks(source.name))
+        else:
+            file = stack.enter_context(_unchanging(folder / source.name, source.name))
+            if not file.is_file() or _reader(file, source.name) in MAPPED:  # a pipe can be read only once
+                file = copy(_chunks(file, open, source.name))
+        digest = stack.enter_context(ThreadPoolExecutor(1)).submit(_sha256, file)
         for magic, unpack in PACKED.items():
-            if _start(content).startswith(magic):
-                content = _snapshot(_unpacked(content, unpack, source.name), scratch, stack)
-        start = _start(content)
-        for magic, what in NOT_TABLES:
-            if re.match(magic, start):
-                raise DataError(f"{source.name} is {what.format(name=source.name)}.")
-        reader = next((reader for magic, reader in READERS if re.match(magic, start)), delimited.read)
+            if _start(file).startswith(magic):
+                file = copy(_chunks(file, unpack, source.name))
         try:
-            yield from reader(source, content, wanted, data)
+            yield from _reader(file, source.name)(source, file, wanted, data)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             if isinstance(error, OSError) and error.errno:  # Polars raises bare ones for damaged files
                 raise
-            raise DataError(
-                f"{source.name} is damaged or incomplete: {first_line(error)}. Export it again."
-            ) from None
+            raise _damaged(source.name, error) from None
         source.sha256 = digest.result()
 
 
-def _chunks(path: Path, name: str) -> Iterator[bytes]:
+@contextmanager
+def _unchanging(file: Path, name: str) -> Iterator[Path]:
+    """A file that is written to while we read it gives half a table, or a fault that it does not have."""
+
+    def version() -> tuple[int, ...] | None:
+        now = file.stat() if file.is_file() else None
+        return now and (now.st_ino, now.st_size, now.st_mtime_ns)
+
     try:
-        with path.open("rb") as stream:
-            before = os.fstat(stream.fileno())
-            yield from iter(lambda: stream.read(SNAPSHOT_IN_MEMORY), b"")
-            after = os.fstat(stream.fileno())
+        before = version()
+        if not file.is_fifo():
+            file.open("rb").close()
     except OSError as error:
         kind = MachineError if isinstance(error, PermissionError) else DataError
         raise kind(f"Cannot read {name}: {error.strerror}.") from None
-    changed = (before.st_size, before.st_mtime_ns) != (after.st_size, after.st_mtime_ns)
-    if changed and stat.S_ISREG(before.st_mode):
-        raise DataError(f"{name} changed while it was being read. Run again once it is written.")
-
-
-def _unpacked(content: Content, unpack: Callable[..., Any], name: str) -> Iterator[bytes]:
     try:
-        with opened(content) as packed, unpack(packed) as stream:
-            yield from iter(lambda: stream.read(SNAPSHOT_IN_MEMORY), b"")
+        yield file
+    except (RegpipeError, OSError):
+        if version() == before:
+            raise
+    else:
+        if version() == before:
+            return
+    raise DataError(f"{name} changed while it was being read. Run again once it is written.")
+
+
+def _reader(file: Path, name: str) -> Callable[[Source, Path, Sequence[str], DataConfig], Pieces]:
+    start = _start(file)
+    for magic, what in NOT_TABLES:
+        if re.match(magic, start):
+            raise DataError(f"{name} is {what.format(name=name)}.")
+    as_text = columnar.read_json_lines if name.lower().endswith((".jsonl", ".ndjson")) else delimited.read
+    return next((reader for magic, reader in READERS if re.match(magic, start)), as_text)
+
+
+def _chunks(file: Path, opener: Callable[..., Any], name: str) -> Iterator[bytes]:
+    try:
+        with opener(file, "rb") as stream:
+            yield from iter(lambda: stream.read(CHUNK_BYTES), b"")
     except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
-        raise DataError(f"{name} is damaged or cut off: {first_line(error)}. Copy it again.") from None
+        raise _damaged(name, error) from None
 
 
-def _snapshot(chunks: Iterable[bytes], scratch: Path, stack: ExitStack) -> Content:
-    """All the bytes, where nothing can change them between the digest and the last piece."""
-    chunks, held, size = iter(chunks), [], 0
-    for chunk in chunks:
-        held.append(chunk)
-        size += len(chunk)
-        if size >= SNAPSHOT_IN_MEMORY:
-            copy = stack.enter_context(tempfile.NamedTemporaryFile(dir=scratch))  # noqa: SIM115
-            copy.writelines(chain(held, chunks))
-            copy.flush()
-            return Path(copy.name)
-    return b"".join(held)
+def _damaged(name: str, error: BaseException) -> DataError:
+    return DataError(f"{name} is damaged or cut off: {first_line(error)}. Export or copy it again.")
 
 
-def _start(content: Content) -> bytes:
-    with opened(content) as stream:
+def _start(file: Path) -> bytes:
+    with file.open("rb") as stream:
         return stream.read(200)
 
 
-def _sha256(content: Content) -> str:
-    if isinstance(content, bytes):
-        return hashlib.sha256(content).hexdigest()
-    with content.open("rb") as stream:
+def _sha256(file: Path) -> str:
+    with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()

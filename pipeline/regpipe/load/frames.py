@@ -14,7 +14,7 @@ from regpipe.errors import ConfigError, DataError, did_you_mean
 from regpipe.load import files
 from regpipe.load.dtypes import kind_of
 from regpipe.load.headers import ROW, absent, find, kept_apart
-from regpipe.load.source import counting, quoted
+from regpipe.load.source import Pieces, Source, counting, quoted
 from regpipe.load.spool import Spool
 from regpipe.load.survey import Reader, Request, Survey
 from regpipe.load.table import Table, open_table
@@ -27,7 +27,10 @@ NO_SETTINGS = DataConfig(path=("a frame",))
 
 
 def _giving(frame: pl.DataFrame, first: int = 1) -> Reader:
-    return lambda source, wanted: iter([(frame, counting(first, frame.height))])
+    def read(source: Source, wanted: Sequence[str]) -> Pieces:
+        yield frame, counting(first, frame.height)
+
+    return read
 
 
 def _in_memory(request: Request, name: str, read: Reader) -> Table:

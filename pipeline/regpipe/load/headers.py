@@ -23,15 +23,14 @@ def header_score(cells: Sequence[str], wanted: Iterable[str]) -> int:
     return sum(fold(name) in held for name in wanted)
 
 
-def best_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> tuple[int, int]:
-    """The score and index of the first row that holds all the names, or else of the likeliest header."""
+def best_header(rows: Iterable[Sequence[str]], wanted: Sequence[str]) -> tuple[int, int, int]:
+    """The score, index and width of the first row that holds all the names, or else of the likeliest."""
     best = (0, 0, 0)
     for index, cells in enumerate(rows):
-        score = header_score(cells, wanted)
-        if score == len(wanted):
-            return score, index
-        best = max(best, (score, sum(map(bool, cells)), -index))
-    return best[0], -best[2]
+        best = max(best, (header_score(cells, wanted), sum(map(bool, cells)), -index))
+        if best[0] == len(wanted):
+            break
+    return best[0], -best[2], best[1]
 
 
 def distinct_names(cells: Sequence[str], wanted: Sequence[str], where: str) -> list[str]:

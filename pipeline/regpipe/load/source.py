@@ -1,20 +1,17 @@
 """What the readers of all formats share: the record of an input, and the pieces that they cut it into."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Generator
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import BinaryIO
 
 import polars as pl
 
 from regpipe.errors import DataError
 
 # Fixed, so that nothing that the reader decides depends on the memory budget.
-PIECE_BYTES = 8_000_000
+PIECE_BYTES = 4_000_000
 
-Content = bytes | Path  # an input's bytes: in memory, or in a copy that nobody else writes to
-Pieces = Iterator[tuple[pl.DataFrame, pl.Series]]  # some rows, and the line that each starts on
+Pieces = Generator[tuple[pl.DataFrame, pl.Series], None, None]  # some rows, and the line that each starts on
 
 
 class UnsettledError(DataError):
@@ -30,6 +27,8 @@ class Source:
     laid_out: bool = False  # text or a sheet, where people put units, totals and notes among the data
     ragged: bool = False  # any row may bring a new column
     separator: str | None = None
+    # Columns that have been nothing but bare numbers so far, by place. A reader may try them as such.
+    bare: dict[int, pl.DataType] = field(default_factory=dict)
     sha256: str = ""
     rows: int = 0
     how: list[str] = field(default_factory=list)
@@ -37,10 +36,6 @@ class Source:
 
     def place(self, line: int) -> str:
         return f"{self.name}, {self.unit} {line}"
-
-
-def opened(content: Content) -> BinaryIO:
-    return io.BytesIO(content) if isinstance(content, bytes) else content.open("rb")
 
 
 def counting(first: int, count: int) -> pl.Series:
@@ -54,15 +49,24 @@ def size_in_memory(frame: pl.DataFrame) -> int:
 
 def detached(rows: pl.DataFrame) -> pl.DataFrame:
     """A copy of a few rows. A slice would keep their whole piece in memory."""
-    return pl.read_ipc(rows.write_ipc(None).getvalue())
+    return pl.DataFrame.deserialize(io.BytesIO(rows.serialize()))
 
 
 def without_blank_rows(frame: pl.DataFrame, lines: pl.Series) -> tuple[pl.DataFrame, pl.Series]:
     # Only white space sorts before "!", so one cheap test usually clears the whole piece.
-    if not (frame.to_series(-1) < "!").fill_null(True).any():
+    last = frame.to_series(-1)
+    doubtful = ((last < "!").ne_missing(False) if last.dtype == pl.String else last.is_null()).arg_true()
+    if doubtful.is_empty():
         return frame, lines
-    filled = frame.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
-    return frame.filter(filled), lines.filter(filled)
+    filled = (
+        frame[doubtful]
+        .select(pl.any_horizontal(pl.all().cast(pl.String).str.strip_chars() != ""))
+        .to_series()
+    )
+    if (blank := doubtful.filter(~filled.fill_null(False))).is_empty():
+        return frame, lines
+    keep = pl.repeat(True, frame.height, eager=True).scatter(blank, False)
+    return frame.filter(keep), lines.filter(keep)
 
 
 def quoted(cell: object) -> str:
@@ -72,5 +76,5 @@ def quoted(cell: object) -> str:
     return f'"{shown}{"…" if len(text) > 60 else ""}"'
 
 
-def first_line(error: Exception) -> str:
+def first_line(error: BaseException | str) -> str:
     return str(error).strip().partition("\n")[0].rstrip(".")[:300]

@@ -4,10 +4,18 @@ A spelling gives a `value`, null where the cell is not spelled that way, and a `
 throughout a column: a number's per cent or currency sign, or whether a time has a zone.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from datetime import datetime
+from typing import Literal
 
 import polars as pl
 
+from regpipe.config.data import DataConfig
+from regpipe.errors import ConfigError
+from regpipe.load.source import first_line
+
+Family = Literal["number", "date", "boolean", "text"]
+ORDERS = ("day", "month", "year")  # whichever comes first in a date
 MISSING = ("", "NA", "N/A", "#N/A", "NaN", "null")
 PADDING = " \t\n\r\0\xa0\u2002\u2003\u2007\u2009\u200b\u202f\u3000\ufeff"
 ZONED = "zone"
@@ -26,7 +34,42 @@ DATE = (
     r"(?:(?<b>\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ] ?)?(?<c>\d{1,4}))?"
     rf"(?:(?:^|t|,? +){CLOCK})?$"
 )
-ISO = ("%Y-%m-%d", *(f"%Y-%m-%d{t}%H:%M:%S%.f{zone}" for t in "T " for zone in ("", "%#z")))
+ISO: tuple[str, ...] = ("%Y-%m-%d", *(f"%Y-%m-%d{t}%H:%M:%S%.f{zone}" for t in "T " for zone in ("", "%#z")))
+ISO += ("%Y%m%dT%H%M%S", "%Y%m%dT%H%M%S%#z")
+
+
+def rivals(family: Family, data: DataConfig) -> tuple[str, ...]:
+    """The spellings that a column of this family may have, the likeliest first."""
+    if family == "number":
+        return (data.decimal,) if data.decimal else (".", ",")
+    if family == "date":
+        return (data.date_format,) if data.date_format else ORDERS
+    return ("true",)
+
+
+def parse(text: pl.Series, family: Family, spelling: str) -> pl.DataFrame:
+    if family == "number":
+        return numbers(text, spelling)
+    if family == "boolean":
+        return booleans(text)
+    try:
+        return dates(text, spelling)
+    except pl.exceptions.PolarsError as error:
+        raise ConfigError(f'data.date_format "{spelling}" cannot be used: {first_line(error)}.') from None
+
+
+def without_missing(
+    text: pl.Series, data: DataConfig, *, any_case: bool, but: Container[str] = ()
+) -> pl.Series:
+    codes = [code for code in (*MISSING, *map(str.strip, data.missing)) if code not in but]
+    if any_case:
+        return text.set(text.str.to_lowercase().is_in([code.lower() for code in codes]), None)
+    return text.set(text.is_in(codes), None)
+
+
+def is_compact(date_format: str | None) -> bool:
+    """Whether dates in this format, such as 20260131, also read as numbers."""
+    return date_format is not None and date_format.replace("%", "").isalpha()
 
 
 def clean_key(expr: pl.Expr) -> pl.Expr:
@@ -73,11 +116,14 @@ def _unmarked(values: pl.Series, mark: str = "") -> pl.DataFrame:
     return values.to_frame("value").with_columns(mark=pl.lit(mark))
 
 
+def bare_numbers(text: pl.Series, point: str) -> pl.Series:
+    if point == ",":
+        text = text.str.replace(".", "!", literal=True).str.replace(",", ".", literal=True)
+    return text.cast(pl.Float64, strict=False)
+
+
 def numbers(text: pl.Series, point: str) -> pl.DataFrame:
-    plain = (
-        text if point == "." else text.str.replace(".", "!", literal=True).str.replace(",", ".", literal=True)
-    )
-    quick = _unmarked(plain.cast(pl.Float64, strict=False))
+    quick = _unmarked(bare_numbers(text, point))
     return _quick_then_slow(text, quick, lambda rest: _dressed_numbers(rest, point))
 
 
@@ -121,11 +167,15 @@ def dates(text: pl.Series, order: str) -> pl.DataFrame:
     if "%" in order:
         quick = _formatted(text, order)
         return _quick_then_slow(text, quick, _iso_only)
-    first = text.drop_nulls().head(1)
-    form = next((form for form in ISO if _formatted(first, form)["value"].count()), None)
-    if form is None:
+    if (iso := iso_dates(text)) is None:
         return _any_dates(text, order)
-    return _quick_then_slow(text, _formatted(text, form), lambda rest: _any_dates(rest, order))
+    return _quick_then_slow(text, iso, lambda rest: _any_dates(rest, order))
+
+
+def iso_dates(text: pl.Series) -> pl.DataFrame | None:
+    """In the form of the first cell, if that is one of ISO's."""
+    first = text.drop_nulls().head(1)
+    return next((_formatted(text, form) for form in ISO if _formatted(first, form)["value"].count()), None)
 
 
 def _iso_only(text: pl.Series) -> pl.DataFrame:
@@ -136,8 +186,8 @@ def _iso_only(text: pl.Series) -> pl.DataFrame:
 def _formatted(text: pl.Series, form: str) -> pl.DataFrame:
     values = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
     mark = ZONED if getattr(values.dtype, "time_zone", None) else ""
-    values = values.dt.replace_time_zone(None)
-    return _unmarked(values.set(values.dt.year() < 1000, None), mark)  # %Y reads 26 as the year 26
+    values = values.dt.replace_time_zone(None) if mark else values
+    return _unmarked(values.set(values < datetime(1000, 1, 1), None), mark)  # %Y reads 26 as the year 26
 
 
 def _any_dates(text: pl.Series, order: str) -> pl.DataFrame:
@@ -179,6 +229,7 @@ def _any_dates(text: pl.Series, order: str) -> pl.DataFrame:
     return (
         text.str.to_lowercase()
         .str.replace_all(r"\s+", " ")
+        .str.replace(r"([ap])\. ?m\.", "${1}m")
         .str.extract_groups(DATE)
         .struct.unnest()
         .lazy()

@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from regpipe.load.headers import LINE
+from regpipe.load.plain import Plain
 from regpipe.load.source import Source, size_in_memory
 
 
@@ -15,7 +16,7 @@ from regpipe.load.source import Source, size_in_memory
 class Piece:
     source: Source
     frame: pl.DataFrame  # the input's columns, and LINE
-    plain: dict[str, pl.Series] = field(default_factory=dict)  # columns already read as plain numbers
+    plain: dict[str, Plain] = field(default_factory=dict)  # columns already read by a cast
 
     @property
     def lines(self) -> pl.Series:

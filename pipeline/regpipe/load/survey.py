@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import get_args
 
@@ -16,13 +17,13 @@ from regpipe.load.condition import SYNTAX, Condition
 from regpipe.load.dtypes import common_dtype, lossless_dtype
 from regpipe.load.evidence import decimal_marks
 from regpipe.load.headers import LINE, UNNAMED, absent, find, fold, kept_apart
-from regpipe.load.source import Pieces, Source, detached
+from regpipe.load.plain import bare_dtype
+from regpipe.load.source import Pieces, Source
 from regpipe.load.spool import Piece, Spool
 from regpipe.records import Kind
 from regpipe.roles import Role, Roles
 
 Reader = Callable[[Source, Sequence[str]], Pieces]  # given the names that the header must hold
-SAMPLE_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -46,14 +47,13 @@ class Survey:
         self.asides: dict[Source, Asides] = {}
         self._filter_names = self.condition.names if self.condition else []
         self._dtypes: dict[str, set[pl.DataType]] = defaultdict(set)
-        self._samples: dict[Source, pl.DataFrame] = {}
-        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        with ThreadPoolExecutor(1 + pl.thread_pool_size()) as pool:
             for source in self.sources:
                 self._read(source, read, pool)
         self._decide()
         self._set_aside()
         self.schema = {
-            name: self.columns[name].dtype if name in self.columns else common_dtype(dtypes)
+            name: self.columns[name].dtype if name in self.columns else self._spare_dtype(dtypes)
             for name, dtypes in self._dtypes.items()
             if dtypes - {pl.Null()} or name in self.columns or not name.startswith(UNNAMED)
         }
@@ -71,14 +71,24 @@ class Survey:
         named = list(self.request.roles.by_column)
         wanted = [name for name in named if name not in self.request.optional]
         held: dict[str, None] = {}
-        for frame, lines in read(source, wanted or named):
-            if not held.keys() >= set(frame.columns):
-                held |= dict.fromkeys(frame.columns)
-                if not source.ragged:
-                    self._require(source, list(held), wanted)
-            piece = Piece(source, self._renamed(source, frame).with_columns(lines.alias(LINE)))
-            self._observe(piece, pool)
-            source.rows += frame.height
+        observing: Future[dict[int, pl.DataType]] | None = (
+            None  # one piece is looked at while the next is read
+        )
+        with closing(read(source, wanted or named)) as pieces:
+            for frame, lines in pieces:
+                if observing:
+                    source.bare = observing.result()
+                if not held.keys() >= set(frame.columns):
+                    held |= dict.fromkeys(frame.columns)
+                    if not source.ragged:
+                        self._require(source, list(held), wanted)
+                is_first = not source.rows
+                piece = Piece(source, self._renamed(source, frame).hstack([lines.alias(LINE)]))
+                observing = pool.submit(self._observe, piece, pool)
+                if is_first:  # what it shows speeds up the reading of the second
+                    source.bare = observing.result()
+        if observing:
+            observing.result()
         if held:
             self._require(source, list(held), wanted)
 
@@ -107,7 +117,8 @@ class Survey:
                 self.filters[self.names[name]] = Column(name, "condition", data)
         return frame.rename(own)
 
-    def _observe(self, piece: Piece, pool: ThreadPoolExecutor) -> None:
+    def _observe(self, piece: Piece, pool: ThreadPoolExecutor) -> dict[int, pl.DataType]:
+        """Gives the places of the columns whose text is no longer needed, with their type."""
         source = piece.source
 
         def observe(name: str) -> None:
@@ -125,14 +136,22 @@ class Survey:
         for name in names:
             self._dtypes.setdefault(name, set())  # in the input's order
         if piece.frame.is_empty():
-            return
+            return source.bare
         list(pool.map(observe, names))
         if source.laid_out:
             if source not in self.asides:
                 self.asides[source] = Asides(piece)
-                self._samples[source] = detached(piece.frame.head(SAMPLE_ROWS).select(pl.col(pl.String)))
             self.asides[source].observe(piece, source.rows)
         self.spool.add(piece)
+        source.rows += piece.frame.height
+        return {
+            place: dtype
+            for place, name in enumerate(names)
+            if name in self.columns
+            and self.columns[name].role in ("number", "predictor")
+            and name not in self.filters
+            and (dtype := bare_dtype(piece.cells(name), piece.plain.get(name)))
+        }
 
     def _decide(self) -> None:
         if not self.rows:
@@ -141,13 +160,19 @@ class Survey:
         for name, column in (*self.columns.items(), *self.filters.items()):
 
             def neighbours(source: Source, name: str = name) -> set[str]:
-                sample = self._samples.get(source, pl.DataFrame()).drop(name, *labels, strict=False)
-                return decimal_marks(sample, self.request.data)
+                sample = self.asides[source].head.frame if source in self.asides else pl.DataFrame()
+                return decimal_marks(sample.drop(name, *labels, strict=False), self.request.data)
 
             column.decide(neighbours)
         if self.condition:
             filters = {name: self.filters[self.names[name]] for name in self._filter_names}
             self.condition.bind(filters, self._holds_labels)
+
+    def _spare_dtype(self, dtypes: set[pl.DataType]) -> pl.DataType:
+        """Where the decimal mark is a comma, 1.234 in a column that nobody looks at stays as it was typed."""
+        has_commas = any("," in column.spellings.values() for column in self.columns.values())
+        in_text = any(source.separator for source in self.sources)
+        return pl.String() if has_commas and in_text and pl.Float64 in dtypes else common_dtype(dtypes)
 
     def _holds_labels(self, name: str) -> bool:
         own = self.names[name]
@@ -161,12 +186,14 @@ class Survey:
             measures = {name: c for name, c in self.columns.items() if c.kind == "number" and not c.is_label}
             known = self.condition.literals if self.condition else []
             suspects = {
-                s: asides for s, asides in self.asides.items() if asides.suspect_totals(measures, known)
+                source: asides
+                for source, asides in self.asides.items()
+                if asides.tail.frame.height and asides.totals.has_suspects(asides.tail, measures, known)
             }
             for piece in self.spool.of(suspects):
                 suspects[piece.source].totals.add_up(piece, measures)
             for asides in suspects.values():
-                asides.judge_totals(self.columns)
+                asides.find_totals(self.columns)
         for source, asides in self.asides.items():
             source.rows -= len(set(asides.lines))
         if not self.rows:

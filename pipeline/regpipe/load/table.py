@@ -15,7 +15,7 @@ from regpipe.load.condition import Condition
 from regpipe.load.dtypes import conformed
 from regpipe.load.headers import BAD, FILE, ROW
 from regpipe.load.source import counting, size_in_memory
-from regpipe.load.spellings import as_text, cleaned
+from regpipe.load.spellings import as_text, cleaned, without_missing
 from regpipe.load.spool import Piece, Spool
 from regpipe.load.survey import Reader, Request, Survey
 from regpipe.records import Account, ColumnReading, Input
@@ -113,7 +113,8 @@ class Table:
             if in_model and in_model.kind == "text" and (as_typed or column.family == "text"):
                 values = _converted(piece, own, in_model, faults)
             elif as_typed:
-                values = cleaned(as_text(piece.cells(own)))
+                text = cleaned(as_text(piece.cells(own)))
+                values = without_missing(text, column.data, any_case=False, but=condition.literals)
             else:
                 values = _converted(piece, own, column, faults)
             views.append((name, values))

@@ -1,6 +1,7 @@
 """A workbook -> the table on the sheet that has the wanted columns."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import polars as pl
@@ -9,7 +10,6 @@ from regpipe.config.data import DataConfig
 from regpipe.errors import ConfigError, DataError, did_you_mean
 from regpipe.load.headers import HEADER_ROWS, best_header, distinct_names, find
 from regpipe.load.source import (
-    Content,
     Pieces,
     Source,
     UnsettledError,
@@ -26,11 +26,11 @@ if TYPE_CHECKING:
 AS: tuple[Literal["string", "float", "boolean"], ...] = ("string", "float", "boolean")
 
 
-def read(source: Source, content: Content, wanted: Sequence[str], data: DataConfig) -> Pieces:
+def read(source: Source, file: Path, wanted: Sequence[str], data: DataConfig) -> Pieces:
     import fastexcel
 
     try:
-        book = fastexcel.read_excel(content if isinstance(content, bytes) else content.read_bytes())
+        book = fastexcel.read_excel(file.read_bytes())
         sheet, top = _find_table(book, source, wanted, data)
         texts, floats, flags = (
             book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars() for dtype in AS
@@ -69,7 +69,7 @@ def _find_table(
     for name in sheets:
         sheet = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=HEADER_ROWS, dtypes="string")
         rows = sheet.to_polars().fill_null("").rows()
-        score, tops[name] = best_header(rows, wanted)
+        score, tops[name], _ = best_header(rows, wanted)
         scores[name] = (score, len(rows) > tops[name] + 1, sheet.visible == "visible")
     best = [name for name in sheets if scores[name] == max(scores.values())]
     if len(best) > 1 and scores[best[0]][0] == len(wanted):
