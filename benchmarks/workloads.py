@@ -12,7 +12,7 @@ MILLION = 1_000_000
 
 
 def table(rows: int, groups: int, predictors: int, skewed: bool = False) -> pl.DataFrame:
-    """Shuffled rows with text keys. Skewed sizes are log-normal, so the largest group has thousands of rows."""
+    """Shuffled rows with text keys. Skewed sizes are log-normal: the largest group has thousands of rows."""
     random, smallest = np.random.default_rng(1), predictors + 3
     shares = random.lognormal(sigma=1.5, size=groups)
     extra = random.multinomial(rows - smallest * groups, shares / shares.sum())

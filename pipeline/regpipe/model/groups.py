@@ -31,7 +31,7 @@ class Groups:
         labels = pl.DataFrame([frame[key] for key in keys])
         rows = _by_hash(labels, order)
         labels = labels[rows]
-        # Keys whose hashes collide lie interleaved, in several runs each, which sorting the runs brings together.
+        # Keys whose hashes collide lie interleaved, in several runs each. Sorting the runs joins them.
         starts = _run_starts(labels)
         runs = in_key_order(labels[starts].with_row_index(RUN), keys)
         run, firsts = runs[RUN].to_numpy(), _run_starts(runs := runs.drop(RUN))
@@ -65,7 +65,7 @@ def in_key_order(frame: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
 
 
 def _in_order(column: pl.Series) -> Ints:
-    order = column.to_frame().select(pl.arg_sort_by(pl.first(), nulls_last=True, maintain_order=True))
+    order = column.to_frame("by").select(pl.arg_sort_by("by", nulls_last=True, maintain_order=True))
     return order.to_series().to_numpy().astype(np.intp)
 
 

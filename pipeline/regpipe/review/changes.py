@@ -68,38 +68,39 @@ def compare(summary: Summary, model: ModelConfig, previous: SavedRun) -> Changes
 
 
 def _with_change(both: pl.DataFrame) -> pl.DataFrame:
-    shift, now, then = (
-        pl.col("estimate") - pl.col("previous"),
-        pl.col("std_error") ** 2,
-        pl.col("std_error_then") ** 2,
-    )
-    # Against another reference level, the same name stands for another contrast.
-    references = (
-        pl.col(name).drop_nulls().unique().sort().str.join("\0") for name in ("reference", "reference_then")
-    )
-    rebased = pl.col("rebased")
-    both = both.with_columns(
-        rebased=next(references).ne(next(references)).over(GROUP)
-        if both["reference"].count() + both["reference_then"].count()
-        else False
-    )
+    """`change` is null where it cannot be judged: without errors, or against another reference level."""
+    shift = pl.col("estimate") - pl.col("previous")
+    error = (pl.col("std_error") ** 2 + pl.col("std_error_then") ** 2).sqrt()
+    share = (pl.col("std_error") / error) ** 2
     test = both.select(
-        t=pl.when(~rebased).then(shift / (now + then).sqrt()),
-        df=((now + then) ** 2 / (now**2 / pl.col("df") + then**2 / pl.col("df_then"))).fill_nan(1),  # Welch
+        t=pl.when(~_rebased(both)).then(shift / error),
+        df=(1 / (share**2 / pl.col("df") + (1 - share) ** 2 / pl.col("df_then"))).fill_nan(1),  # Welch's
     )
     both = both.with_columns(p=nulled(t_two_sided(test["t"].to_numpy(), test["df"].to_numpy())))
-    only_rounding = pl.col("p_value").is_null() & pl.col("p_value_then").is_null() & (now + then == 0)
-    same = (shift.abs() <= 1e-9 * pl.col("previous").abs()) | (only_rounding & (pl.col("term") != INTERCEPT))
+    # In an exact fit, a term without a p-value is zero but for rounding.
+    both_zero = (error == 0) & pl.col("p_value").is_null() & pl.col("p_value_then").is_null()
+    both_zero &= (pl.col("term") != INTERCEPT) | (shift.abs() < 1e-12)
+    same = (shift.abs() <= 1e-9 * pl.col("previous").abs()) | both_zero.fill_null(False)
     return both.with_columns(
         change=pl.when(pl.col("previous").is_null())
         .then(pl.lit("new"))
         .when(pl.col("estimate").is_null())
         .then(pl.lit("gone"))
-        .when((pl.col("p") <= cutoff(both["p"])) & ~same & ~(only_rounding & (shift.abs() < 1e-12)))
+        .when((pl.col("p") <= cutoff(both["p"]).usual) & ~same)
         .then(pl.lit("moved"))
         .when(pl.col("p").is_not_null() | same)
         .then(pl.lit("steady"))
     )
+
+
+def _rebased(both: pl.DataFrame) -> pl.Expr:
+    """Against another reference level, a group's terms stand for other contrasts."""
+    if not both["reference"].count() + both["reference_then"].count():
+        return pl.lit(False)
+    now, then = (
+        pl.col(name).drop_nulls().unique().sort().str.join("\0") for name in ("reference", "reference_then")
+    )
+    return now.ne(then).over(GROUP)
 
 
 def _moved(both: pl.DataFrame) -> pl.DataFrame:
@@ -131,10 +132,8 @@ def _number_groups(
     keys: pl.DataFrame, model: ModelConfig, previous: SavedRun
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Both runs' groups under one numbering; and the previous run's keys, each with its number."""
-    keys, names = (
-        keys.with_columns(pl.col(GROUP).cast(pl.Int64)),
-        dict(zip(model.group_by, result_keys(model.group_by), strict=True)),
-    )
+    keys = keys.with_columns(pl.col(GROUP).cast(pl.Int64))
+    names = dict(zip(model.group_by, result_keys(model.group_by), strict=True))
     if not names:
         return keys, keys
     before = previous.scan("glance").select(previous.keys).collect()

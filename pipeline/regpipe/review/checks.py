@@ -64,7 +64,9 @@ def evaluate(
             groups.select(GROUP, check=pl.lit(check.name), severity=pl.lit(check.severity), passed=passed)
         )
         message = _message(check, used, groups.schema)
-        unmet.append(groups.filter(~passed).select(finding("check", message, URGENCY[check.severity])))
+        # Among the groups that miss a check, those that the model describes worst come first.
+        urgency = URGENCY[check.severity] + (1 - pl.col("r_squared")).fill_null(1) / 2
+        unmet.append(groups.filter(~passed).select(finding("check", message, urgency)))
     return pl.concat(tables).sort(GROUP, maintain_order=True), unmet
 
 
@@ -106,13 +108,16 @@ def _rows_of_term(check: Check, design: Design, coefficients: pl.DataFrame) -> p
 
 
 def _message(check: Check, used: list[str], schema: pl.Schema) -> pl.Expr:
-    values = [
-        pl.lit(f"{name} is ")
-        + (number(name, 6) if schema[name].is_float() else pl.col(name).cast(pl.String)).fill_null(
-            "undefined"
-        )
-        for name in used
-    ]
+    limits = [float(each) for each in re.findall(r"\d*\.?\d+(?:[eE][-+]?\d+)?", check.require)]
+
+    def shown(name: str) -> pl.Expr:
+        if not schema[name].is_float():
+            return pl.col(name).cast(pl.String)
+        # Rounded, a value that just misses its limit would seem to meet it.
+        near = pl.any_horizontal(False, *(pl.col(name).abs().is_close(each, rel_tol=1e-3) for each in limits))
+        return pl.when(near).then(number(name, 10)).otherwise(number(name))
+
+    values = [pl.lit(f"{name} is ") + shown(name).fill_null("undefined") for name in used]
     rule = " ".join(check.require.split()) + (f" for {check.term}" if check.term else "")
     return pl.concat_str(
         pl.lit(f'The check "{check.name}" '),
@@ -121,7 +126,7 @@ def _message(check: Check, used: list[str], schema: pl.Schema) -> pl.Expr:
         .otherwise(pl.lit("is not met")),
         pl.lit(f": it requires {rule}, and here "),
         pl.concat_str(values, separator=", "),
-        pl.lit(". Look at this group's data before using its results."),
+        pl.lit(". Look at its data before using its results."),
     )
 
 

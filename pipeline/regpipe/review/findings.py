@@ -33,7 +33,7 @@ def findings(
             _not_fitted(groups, design),
             *others,
             *misfit.misfits(groups, design, limit),
-            peers.unlike_others(slopes, limit),
+            peers.unlike_others(slopes, limit.usual),
         ]
     )
     ranked = (

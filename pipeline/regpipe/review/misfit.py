@@ -6,10 +6,12 @@ from regpipe.config.model import ModelConfig
 from regpipe.core.distributions import f_upper, normal_two_sided, t_two_sided
 from regpipe.model.design import Design
 from regpipe.model.fits import nulled
+from regpipe.review.significance import Cutoff
 from regpipe.review.wording import finding, number, p_text, percent
 
 MIN_BEND_OF_RESIDUAL = 0.15
-MIN_BEND_OF_TOTAL = 0.05
+MIN_BEND_OF_TOTAL = 0.1
+GROSS_SHARE_OF_TOTAL = 0.4
 SLIGHT_BENDS_SHOWN = (5, 0.05)  # this many groups, or this share of them
 MIN_SPREAD_RATIO = 1.5
 MIN_OUTLIER_T = 4
@@ -22,7 +24,7 @@ P_VALUES = ("reset_p_value", "outlier_p_value", "spread_p", "lever_p", "serial_p
 
 
 def with_p_values(groups: pl.DataFrame, model: ModelConfig) -> pl.DataFrame:
-    """`groups` holds `glance` and the evidence. A test is null where the chosen errors allow for its fault."""
+    """`groups` holds `glance` and the evidence. A test is null where the errors allow for its fault."""
     column = {
         name: groups[name].cast(pl.Float64).to_numpy()
         for name in groups.select(pl.selectors.numeric()).columns
@@ -38,23 +40,28 @@ def with_p_values(groups: pl.DataFrame, model: ModelConfig) -> pl.DataFrame:
     )
 
 
-def misfits(groups: pl.DataFrame, design: Design, cutoff: float) -> list[pl.DataFrame]:
-    def counts(p: str) -> pl.Expr:
-        return (pl.col(p) <= cutoff).fill_null(False)
+def misfits(groups: pl.DataFrame, design: Design, cutoff: Cutoff) -> list[pl.DataFrame]:
+    def counts(p: str, of_total: str | None = None) -> pl.Expr:
+        gross = pl.col(of_total) >= GROSS_SHARE_OF_TOTAL if of_total else False
+        return (pl.col(p) <= pl.when(gross).then(cutoff.gross).otherwise(cutoff.usual)).fill_null(False)
 
+    unexplained, t = 1 - pl.col("r_squared"), pl.col("outlier_t")  # t is null where it is infinite
+    groups = groups.with_columns(
+        bend_of_total=pl.col("bend_share") * unexplained,
+        outlier_of_total=(t**2 / (t**2 + pl.col("df_residual") - 1)).fill_null(1) * unexplained,
+    )
     roomy = pl.col("nobs") >= ROWS_PER_COEFFICIENT * (pl.col("nobs") - pl.col("df_residual"))
     # A factor's rare level has leverage 1 by its nature.
     alone = (pl.col("lever_hat") >= SOLE_LEVERAGE) & roomy & (not design.factors)
     pulling = counts("lever_p") & (pl.col("lever_cooksd") >= 1)
     groups = groups.with_columns(
-        unexplained=1 - pl.col("r_squared"),
-        bent=counts("reset_p_value") & (pl.col("bend_share") >= MIN_BEND_OF_RESIDUAL),
+        bent=counts("reset_p_value", "bend_of_total") & (pl.col("bend_share") >= MIN_BEND_OF_RESIDUAL),
         decisive=(alone | pulling).fill_null(False),
         pulling=pulling,
     )
     return [
         _curvature(groups, design),
-        _outlier(groups.filter(counts("outlier_p_value"))),
+        _outlier(groups.filter(counts("outlier_p_value", "outlier_of_total"))),
         _influence(groups.filter("decisive")),
         _unequal_spread(groups.filter(counts("spread_p"))),
         _autocorrelation(groups.filter(counts("serial_p"))),
@@ -63,30 +70,28 @@ def misfits(groups: pl.DataFrame, design: Design, cutoff: float) -> list[pl.Data
 
 def _curvature(groups: pl.DataFrame, design: Design) -> pl.DataFrame:
     """Where slight bends are the rule, as in precise data they are, only the largest are news."""
-    of_total = pl.col("bend_share") * pl.col("unexplained")
+    of_total = pl.col("bend_of_total")
     shown = max(SLIGHT_BENDS_SHOWN[0], SLIGHT_BENDS_SHOWN[1] * groups.height)
     bent = groups.filter("bent").filter(
         (of_total >= MIN_BEND_OF_TOTAL) | (of_total.rank("min", descending=True) <= shown)
     )
     straight = design.has_one_predictor and design.formula.variables[0].column is not None
     message = pl.format(
-        "The data bend away from the {}: a curve would remove {} of what it leaves unexplained, which is {} of "
-        "all the variation ({}). {}",
-        pl.lit("straight line" if straight else "fit"),
+        "The data bend away from the {}: a curve would remove {} of the scatter around it ({}). {}",
+        pl.lit("line" if straight else "fit"),
         percent("bend_share"),
-        percent(of_total),
         p_text("reset_p_value"),
         pl.lit(
-            "One slope does not describe this pattern; look at the plot, and consider a curve or a shorter range."
+            "Consider a curve or a shorter range."
             if straight
-            else "Look at the residuals, and consider a transform, a squared term or an interaction."
+            else "Consider a transform, a squared term or an interaction."
         ),
     )
     return bent.select(finding("curvature", message, of_total))
 
 
 def _outlier(groups: pl.DataFrame) -> pl.DataFrame:
-    t = pl.col("outlier_t")  # null where it is infinite
+    t = pl.col("outlier_t")
     told_already = pl.col("decisive") & (pl.col("outlier_row") == pl.col("lever_row"))
     far = (
         pl.when(t.abs() < 1e6)
@@ -94,14 +99,13 @@ def _outlier(groups: pl.DataFrame) -> pl.DataFrame:
         .otherwise(pl.lit("is the only one off"))
     )
     message = pl.format(
-        "Row {} is far from the rest: it {} the fit of the other rows ({}). Check that it was recorded correctly.",
+        "Row {} {} the fit of the other rows ({}). Check that it was recorded correctly.",
         "outlier_row",
         far,
         p_text("outlier_p_value"),
     )
-    share = (t**2 / (t**2 + pl.col("df_residual") - 1)).fill_null(1)
     return groups.filter((t.abs() >= MIN_OUTLIER_T).fill_null(True), ~told_already).select(
-        finding("outlier", message, share * pl.col("unexplained"), "outlier_row")
+        finding("outlier", message, pl.col("outlier_of_total"), "outlier_row")
     )
 
 
@@ -111,8 +115,8 @@ def _side(t: pl.Expr) -> pl.Expr:
 
 def _influence(groups: pl.DataFrame) -> pl.DataFrame:
     message = pl.format(
-        "Row {} decides the fit almost alone: its predictors lie far from the other rows' (leverage {} out of 1), "
-        "and {}. Check that row, and gather more data near it.",
+        "Row {} decides the fit almost alone: its predictors lie far from the other rows' "
+        "(leverage {} out of 1), and {}. Check that row, and gather more data near it.",
         "lever_row",
         number("lever_hat", 3),
         pl.when("pulling")
@@ -143,8 +147,8 @@ def _autocorrelation(groups: pl.DataFrame) -> pl.DataFrame:
     # A bend makes runs of its own.
     beyond_bend = pl.when("bent").then(1 - pl.col("durbin_watson_unbent") / 2).otherwise(correlation)
     message = pl.format(
-        "Successive rows miss the fit on {} (correlation {}, {}), so the intervals are too {}. Look for a drift or "
-        'a cycle, or set standard_errors = "newey-west".',
+        "Successive rows miss the fit on {} (correlation {}, {}), so the intervals are too {}. "
+        'Look for a drift or a cycle, or set standard_errors = "newey-west".',
         pl.when(correlation > 0).then(pl.lit("the same side")).otherwise(pl.lit("alternating sides")),
         number(correlation, 2),
         p_text("serial_p"),

@@ -15,7 +15,7 @@ def benjamini_hochberg(p: Floats, family: Ints) -> Floats:
     family = family[order]
     sizes = np.bincount(family)
     rank = np.cumsum(sizes)[family] - np.arange(len(order))
-    # Complex numbers compare by their real part first, which starts the running minimum afresh in each family.
+    # Complex numbers compare by real part first, so the running minimum starts afresh in each family.
     scaled = -family + 1j * (p[order] * (sizes[family] / rank))
     adjusted = np.full(len(p), np.nan)
     adjusted[order] = np.minimum.accumulate(scaled).imag

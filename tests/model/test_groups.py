@@ -1,0 +1,49 @@
+import numpy as np
+import polars as pl
+import pytest
+
+import regpipe
+from regpipe.model.groups import Groups
+from regpipe.tables.adjust import benjamini_hochberg
+
+
+def members(groups):
+    rows = np.split(groups.segments.rows, groups.segments.starts[1:])
+    return [(key[1:], each.tolist()) for key, each in zip(groups.keys.rows(), rows, strict=True)]
+
+
+def test_keys_stay_as_typed_and_numbers_sort_by_value():
+    keys = ["10", "7", " 7", "07", "NA", "", None, "e\u0301", "\xe9"]
+    glance = regpipe.fit(pl.DataFrame({"g": keys, "y": range(9)}), "y ~ 1", "g").glance
+    assert glance.select("g", "nobs").rows() == [
+        ("07", 1),
+        ("7", 2),
+        ("10", 1),
+        ("NA", 1),
+        ("\xe9", 2),
+        (None, 2),
+    ]
+
+
+@pytest.mark.parametrize("colliding", [False, True])
+def test_rows_go_to_their_groups_in_time_order(colliding, monkeypatch):
+    if colliding:
+        monkeypatch.setattr(pl.Series, "hash", lambda self, seed: pl.zeros(len(self), pl.UInt64, eager=True))
+    a, b, t = np.random.default_rng(1).integers(0, 4, (3, 200)).tolist()
+    frame = pl.DataFrame({"a": [str(each) for each in a], "b": b, "t": t})
+    rows = sorted(range(200), key=t.__getitem__)
+    expected = [
+        ((str(i), j), [r for r in rows if (a[r], b[r]) == (i, j)]) for i in range(4) for j in range(4)
+    ]
+    assert members(Groups.of(frame, ["a", "b"], "t")) == expected
+
+
+def test_a_key_named_like_a_result_column_is_renamed_but_not_in_augmented():
+    result = regpipe.fit(pl.DataFrame({"term": ["a", "a"], "y": [1, 2]}), "y ~ 1", "term")
+    assert result.coefficients.select("term_group", "term").rows() == [("a", "(Intercept)")]
+    assert result.augmented.columns[:3] == ["term", "y", ".row"]
+
+
+def test_p_values_are_adjusted_within_each_family():
+    p, family = np.array([0.01, 0.5, 0.04, np.nan, 0.03, 0.1]), np.array([0, 1, 0, 0, 0, 1])
+    assert benjamini_hochberg(p, family) == pytest.approx([0.03, 0.5, 0.04, np.nan, 0.04, 0.2], nan_ok=True)
