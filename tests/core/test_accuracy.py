@@ -81,7 +81,7 @@ def test_scales_whose_squares_overflow_or_vanish(scale):
 
 
 def test_sigma_without_a_wild_outlier():
-    frame = pl.DataFrame({"x": [1, 2, 3, 4, 5], "y": [1, 3, 2, 6, 1e9]})
+    frame = pl.DataFrame({"x": [1, 2, 3, 4, 5], "y": [1, 3, 2, 6, 10**9]})
     assert regpipe.fit(frame, "y ~ x").augmented[".sigma"][4] == pytest.approx(math.sqrt(2.1), rel=1e-6)
 
 

@@ -46,6 +46,13 @@ class Problem:
         return means
 
     @cached_property
+    def origin(self) -> Floats:
+        """The centred row whose fit is the first estimate."""
+        origin = -self.centre
+        origin[:, 0] = 1
+        return origin
+
+    @cached_property
     def y_centre(self) -> Floats:
         return mean(self.y, self.weight, self.total_weight) if self.intercept else np.zeros(len(self.y))
 

@@ -8,8 +8,8 @@ from regpipe.core.problem import Problem
 from regpipe.core.qr import decompose
 
 
-def refined_qr(problem: Problem, r_inverse: Floats) -> tuple[Floats, Floats]:
-    """Q and R⁻¹ again, from X·R⁻¹ formed without rounding, which is near orthonormal and so easy."""
+def refined_qr(problem: Problem, r_inverse: Floats) -> tuple[Floats, Floats, Floats]:
+    """Q, R⁻¹ and its first row uncentred: from X·R⁻¹ formed without rounding, which is near orthonormal."""
     x = problem.exact_centred_x()
     columns = r_inverse.shape[1]
     nearly_q = np.stack(
@@ -17,7 +17,8 @@ def refined_qr(problem: Problem, r_inverse: Floats) -> tuple[Floats, Floats]:
     )
     nearly_q *= problem.root_weight[:, None]
     again = decompose(nearly_q, np.zeros(r_inverse.shape[:2]), problem.tolerance)
-    return again.q, matmul(r_inverse, again.r_inverse)
+    at_origin = total(multiply(Double(problem.origin[..., None]), Double(r_inverse)), axis=1).high
+    return again.q, matmul(r_inverse, again.r_inverse), vecmat(at_origin, again.r_inverse)
 
 
 def refined_fit(
@@ -35,9 +36,7 @@ def refined_fit(
     along_q = vecmat(gradient, r_inverse)
     step = matvec(r_inverse, along_q)
 
-    origin = -problem.centre
-    origin[:, 0] = 1
-    at_origin = total(multiply(add(Double(centred), Double(step)), Double(origin)), axis=1)
+    at_origin = total(multiply(add(Double(centred), Double(step)), Double(problem.origin)), axis=1)
     return (
         centred + step,
         add(at_origin, Double(problem.y_centre)).high,

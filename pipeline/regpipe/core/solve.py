@@ -30,6 +30,7 @@ MAX_COLUMNS_TO_REFINE_Q = 100
 class Solution:
     problem: Problem
     qr: QR
+    r_inverse: Floats  # for the estimates, that is, with the centring undone
     effects: Floats  # Q'y
     centred: Floats  # the coefficients of the centred problem; zero where aliased
     estimate: Floats  # zero where aliased
@@ -63,17 +64,6 @@ class Solution:
         """The residuals scaled to length 1, which frees all that uses them from the data's units."""
         return self.residual * defined(self.residual_length > 0, 1 / self.residual_length)[:, None]
 
-    @cached_property
-    def r_inverse(self) -> Floats:
-        """R⁻¹ for the estimates, that is, with the centring undone."""
-        return uncentred(self.problem, self.qr.r_inverse)
-
-
-def uncentred(problem: Problem, r_inverse: Floats) -> Floats:
-    shifted = np.copy(r_inverse)
-    shifted[:, 0] -= vecmat(problem.centre, r_inverse)
-    return shifted
-
 
 def solve(problem: Problem) -> Solution:
     qr, lengths = problem.decomposed()
@@ -81,8 +71,11 @@ def solve(problem: Problem) -> Solution:
     rounded_at = lengths if problem.x.low is None else problem.uncentred_length(lengths)
     condition = norm(lengths * norm(qr.r_inverse))
     ill = EPSILON * condition > ERROR_ALLOWED
+    first_row = vecmat(problem.origin, qr.r_inverse)
     if ill.any() and lengths.shape[1] <= MAX_COLUMNS_TO_REFINE_Q:
-        qr.q[ill], qr.r_inverse[ill] = refined_qr(problem.only(ill), qr.r_inverse[ill])
+        qr.q[ill], qr.r_inverse[ill], first_row[ill] = refined_qr(problem.only(ill), qr.r_inverse[ill])
+    r_inverse = np.copy(qr.r_inverse)
+    r_inverse[:, 0] = first_row
 
     residual = problem.centred_y()
     effects = project_out(qr.q, residual)
@@ -97,9 +90,7 @@ def solve(problem: Problem) -> Solution:
 
     # First-order bounds on the errors so far.
     error = EPSILON * (spread + dot(np.abs(centred), rounded_at))
-    estimate_error = (
-        norm(uncentred(problem, qr.r_inverse)) * (error + EPSILON * condition * residual_length)[:, None]
-    )
+    estimate_error = norm(r_inverse) * (error + EPSILON * condition * residual_length)[:, None]
     estimate_error[:, 0] += EPSILON * np.abs(problem.y_centre)
     hard = (estimate_error > ERROR_ALLOWED * np.abs(estimate)).any(axis=1)
     hard = (hard | (error > ERROR_ALLOWED * residual_length) & (problem.n > qr.kept.shape[1])) & ~constant
@@ -116,4 +107,6 @@ def solve(problem: Problem) -> Solution:
     rounding = EPSILON * (y_length + dot(np.abs(centred), problem.uncentred_length(lengths)))
     exact = (residual_length <= rounding) | (problem.n == qr.kept.sum(axis=1))
     residual[exact], residual_length[exact] = 0, 0
-    return Solution(problem, qr, effects, centred, estimate, residual, residual_length, rounding, constant)
+    return Solution(
+        problem, qr, r_inverse, effects, centred, estimate, residual, residual_length, rounding, constant
+    )
