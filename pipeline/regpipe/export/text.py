@@ -14,7 +14,7 @@ ROWS_AT_ONCE = 100_000
 FORMULA = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"
 NUMBER = r"^ *[-+](?:[0-9][0-9.,]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?%? *$"
 # Where a spreadsheet splits at semicolons or tabs, a cell can also start after one.
-FORMULA_INSIDE = r"([;\t\r\n])([ \"]*(?:[=@]|[+-][^0-9\s]|[+-][^;\t\r\n]*[(|!]))"
+FORMULA_INSIDE = r'([;\t\r\n])([ "]*[=+\-@＝＋－＠])'
 
 
 def write_csv(batches: Iterable[pl.DataFrame], file: Path) -> None:

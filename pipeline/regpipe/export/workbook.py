@@ -1,15 +1,17 @@
 """All the tables as one workbook. What Excel cannot hold is carried over or reported, never just cut."""
 
 import tempfile
+import traceback
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from datetime import date
 from itertools import chain
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import polars as pl
 
-from regpipe.errors import MachineError
 from regpipe.load.spellings import as_text
 
 SHEET_ROWS = 1_048_575  # below the header
@@ -29,13 +31,24 @@ def write_workbook(tables: Mapping[str, Batches], file: Path) -> list[str]:
     notices: list[str] = []
     with tempfile.TemporaryDirectory(dir=file.parent) as scratch:
         book = xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
-        for name, batches in tables.items():
-            notices += _write_table(book, name, batches)
         try:
+            for name, batches in tables.items():
+                notices += _write_table(book, name, batches)
             book.close()
-        except FileCreateError as error:
-            raise MachineError(f"Cannot write {file.name}: {error}.") from None
+        except (OSError, FileCreateError) as error:
+            cause = error.args[0] if isinstance(error, FileCreateError) else error
+            _abandon(book, cause)
+            raise OSError(cause.errno, cause.strerror, file.name) from None
     return notices
+
+
+def _abandon(book: Any, error: OSError) -> None:
+    """XlsxWriter leaves its files open, and each would fail again, with a traceback, when it is collected."""
+    held = [each for frame, _ in traceback.walk_tb(error.__traceback__) for each in frame.f_locals.values()]
+    archives = [each for each in held if isinstance(each, ZipFile)]
+    for stream in (*archives, *(sheet.row_data_fh for sheet in book.worksheets())):
+        with suppress(OSError, ValueError):
+            stream.close()
 
 
 def _write_table(book: Any, name: str, batches: Batches) -> list[str]:

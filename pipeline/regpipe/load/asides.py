@@ -53,7 +53,7 @@ class Asides:
     def _find_units(self, columns: Mapping[str, Column]) -> None:
         """Words where the first row should have numbers, no number anywhere in it, and no group's name."""
         typed = [name for name, each in columns.items() if each.family in ("number", "date")]
-        for place, row in enumerate(self.head.frame.head(UNIT_ROWS).iter_rows(named=True)):
+        for place, row in enumerate(self.head.frame[:-1].head(UNIT_ROWS).iter_rows(named=True)):
             line = row.pop(LINE)
             cells = {name: str(cell).strip() for name, cell in row.items() if cell is not None}
             if any(re.match(r"[-+<>(]?\d(?!/\D)", cell) for cell in cells.values()):

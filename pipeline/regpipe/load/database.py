@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import sqlite3
 from collections.abc import Sequence
 from pathlib import Path
@@ -69,8 +70,8 @@ def _url(data: DataConfig) -> "URL":
     # The URL is never shown here: where it cannot be parsed, its password cannot be told from the rest.
     if url is None or url.get_backend_name() not in ("sqlite", "postgresql", "postgres"):
         raise ConfigError(f"{setting} must be a URL like {FORMS}.")
-    if url.get_backend_name() != "sqlite" and "@" in f"{url.host}{url.database}":
-        raise ConfigError(f"{setting} has an @ in its password. Write it as %40.")
+    if url.get_backend_name() != "sqlite" and re.search(r"://[^:/]*:[^@]*@.*@|password=.*@", text):
+        raise ConfigError(f"{setting} has an @ in or after its password. Write it as %40.")
     return url
 
 

@@ -66,7 +66,7 @@ class Evidence:
         self._add_family("boolean", distinct.filter(~has_digit), data)
         is_date = self._add_family("date", dated := distinct.filter(has_digit), data)
         if is_date.any():
-            clocks = dated["text"].filter(is_date).str.contains(":", literal=True)
+            clocks = dated["text"].filter(is_date).str.contains(r":|\dT\d")
             self.has_clock |= clocks.any() or any(f"%{code}" in (data.date_format or "") for code in "HIs")
 
     def _add_family(self, family: Family, distinct: pl.DataFrame, data: DataConfig) -> pl.Series:

@@ -14,7 +14,7 @@ from regpipe.load.column import Column
 from regpipe.load.condition import Condition
 from regpipe.load.dtypes import conformed
 from regpipe.load.headers import BAD, FILE, ROW
-from regpipe.load.source import counting, size_in_memory
+from regpipe.load.source import UnsettledError, counting, size_in_memory
 from regpipe.load.spellings import as_text, cleaned, without_missing
 from regpipe.load.spool import Piece, Spool
 from regpipe.load.survey import Reader, Request, Survey
@@ -174,6 +174,6 @@ def _refuse_first(faults: list[_Fault], piece: Piece, keep: pl.Series | None) ->
     if found := [(each[0], place) for place, each in enumerate(rows) if len(each)]:
         row, place = min(found)
         fault = faults[place]
-        raise DataError(
+        raise UnsettledError(
             f"{piece.source.place(piece.lines[row])}: {fault.column.refusal(fault.cells[row].strip())}"
         )

@@ -8,7 +8,7 @@ import polars as pl
 
 from regpipe.config.data import DataConfig
 from regpipe.errors import ConfigError, DataError, did_you_mean
-from regpipe.load.headers import HEADER_ROWS, best_header, distinct_names, find
+from regpipe.load.headers import HEADER_ROWS, best_header, distinct_names, find, header_score
 from regpipe.load.source import (
     Pieces,
     Source,
@@ -51,7 +51,25 @@ def read(source: Source, file: Path, wanted: Sequence[str], data: DataConfig) ->
     names = distinct_names([cell or "" for cell in texts.row(top)], wanted, source.name)
     _, lines = without_blank_rows(texts[top + 1 :], counting(top + 2, texts.height - top - 1))
     columns = zip(names, texts[lines - 1], floats[lines - 1], flags[lines - 1], strict=True)
-    yield pl.DataFrame({name: _column(t, f, b, data.decimal) for name, t, f, b in columns}), lines
+    frame = pl.DataFrame({name: _column(t, f, b, data.decimal) for name, t, f, b in columns})
+    for cells in frame.select(pl.col(pl.String)):
+        if header_score([cells.name], wanted):
+            _refuse_half_read_dates(cells, lines, source)
+    yield frame, lines
+
+
+def _refuse_half_read_dates(cells: pl.Series, lines: pl.Series, source: Source) -> None:
+    """A spreadsheet that expects the month first makes 2 January of 01/02, and leaves 13/02 as text."""
+    days = cells.str.extract(r"^\d{4}-\d\d-(\d\d)").drop_nulls()
+    is_text = cells.str.contains(r"^\d\d?[-/.]\d\d?[-/.]\d\d")
+    has_late_day = cells.filter(is_text).str.contains(r"^(?:\d\d?\D)?(?:1[3-9]|[23]\d)\D")
+    if len(days) and is_text.any() and (days <= "12").all() and has_late_day.all():
+        row = is_text.arg_true()[0]
+        raise DataError(
+            f"{source.place(lines[row])}: in {cells.name}, {quoted(cells[row])} is text, and only days up to "
+            "the 12th are true dates, so the spreadsheet has probably swapped their day and month. "
+            "Import the column into it again, with the right order."
+        )
 
 
 def _find_table(
@@ -90,12 +108,12 @@ def _column(texts: pl.Series, floats: pl.Series, flags: pl.Series, decimal: str 
     if typed.is_empty() and is_number.any():
         whole = ((floats == floats.round()) & (floats.abs() < 2**53)).all()
         return floats.cast(pl.Int64) if whole else floats
+    # True numbers join those stored as text, in their spelling, and never only in the doubtful form 1.234.
     numbers = as_text(floats)
-    if typed.str.contains(r"^[^\pL]*\d[.,]\d[^\pL]*$").any():
-        # True numbers join those stored as text, in their spelling and never in the doubtful form 1.234.
+    if numbers.filter(is_number).str.contains(r"^-?(?:\d+|[1-9]\d{0,2}\.\d{3})$").all():
         numbers = numbers.str.replace(r"(\.\d{3})$", "${1}0")
-        if decimal is None and typed.str.contains(r"\d,(\d\d?|\d{4,})\D*$").any():
-            decimal = ","
+    if decimal is None and typed.str.contains(r"^[^\pL]*\d,(\d\d?|\d{4,})[^\pL\d]*$").any():
+        decimal = ","
     cells = numbers.str.replace(".", decimal or ".", literal=True).zip_with(is_number, texts)
     # A date cell reads as ISO text.
     moments = cells.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)

@@ -1,0 +1,1 @@
+from jobs import job  # noqa: F401
