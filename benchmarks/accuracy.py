@@ -1,7 +1,7 @@
 """python benchmarks/accuracy.py FOLDER: correct digits on NIST's sets, beside R's and statsmodels'.
 
 FOLDER has a folder for each set, with `data.csv`, a `config.toml` that gives the formula, and the certified
-`estimate` and `std_error` of each term in `coefficients.csv`. The sets are NIST's, and do not ship with regpipe.
+`estimate` and `std_error` of each term in `coefficients.csv`. The sets do not ship with regpipe.
 """
 
 import subprocess
@@ -22,7 +22,7 @@ cat(sprintf("%.17g", c(coef(fit), sqrt(diag(vcov(fit))))))"""
 
 
 def digits(found: object, certified: np.ndarray) -> str:
-    """The fewest over all estimates and errors: −log10 of the relative error, or of the error about a zero."""
+    """The fewest over all estimates and errors: −log10 of the relative error, or for 0 the absolute."""
     found = np.asarray(found, float).ravel()
     if np.isnan(found).any():
         return "drops a term"
@@ -36,9 +36,10 @@ def main(folder: Path) -> None:
     for data in sorted(folder.glob("*/data.csv")):
         formula = tomllib.loads(data.with_name("config.toml").read_text())["model"]["formula"]
         columns = ["estimate", "std_error"]
+        table = pl.read_csv(data.with_name("coefficients.csv"), infer_schema=False)[columns]
         certified = (
-            pd.read_csv(data.with_name("coefficients.csv"), dtype=str)[columns].to_numpy(float).T.ravel()
-        )
+            table.select(pl.all().replace("*", "0").cast(float)).to_numpy().T.ravel()
+        )  # * in exact fits
         ours = regpipe.fit(pl.read_csv(data, infer_schema_length=None), formula).coefficients[columns]
         r = subprocess.run(["Rscript", "-e", IN_R, formula, data], capture_output=True, text=True, check=True)
         rows = pd.read_csv(data, dtype=float, float_precision="round_trip")
