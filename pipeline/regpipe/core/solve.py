@@ -20,7 +20,7 @@ from regpipe.core.problem import Problem
 from regpipe.core.qr import QR, project_out
 from regpipe.core.refine import refined_fit, refined_qr
 
-# A group is refined only if plain arithmetic could leave it a larger relative error than this.
+# A group is refined only if plain arithmetic would leave it a larger relative error than this.
 ERROR_ALLOWED = 1e-13
 # Refining Q costs a hundred times the plain decomposition, which only narrow designs can afford.
 MAX_COLUMNS_TO_REFINE_Q = 100
@@ -88,9 +88,10 @@ def solve(problem: Problem) -> Solution:
     estimate = np.copy(centred)
     estimate[:, 0] += problem.y_centre - dot(problem.centre, centred)
 
-    # First-order bounds on the errors so far.
+    # The errors so far, to first order. The rows' are independent, so in an estimate they average out.
     error = EPSILON * (spread + dot(np.abs(centred), rounded_at))
-    estimate_error = norm(r_inverse) * (error + EPSILON * condition * residual_length)[:, None]
+    averaged = (error + EPSILON * condition * residual_length) / np.sqrt(problem.n)
+    estimate_error = norm(r_inverse) * averaged[:, None]
     estimate_error[:, 0] += EPSILON * np.abs(problem.y_centre)
     hard = (estimate_error > ERROR_ALLOWED * np.abs(estimate)).any(axis=1)
     hard = (hard | (error > ERROR_ALLOWED * residual_length) & (problem.n > qr.kept.shape[1])) & ~constant

@@ -100,7 +100,8 @@ class Results:
             (self.by_row, analysis.by_row, rows, (len(plan.rows.response) + 1,)),
         ):
             with self._allocating:
-                arrays.update({name: np.empty(shape) for name in values.keys() - arrays.keys()})
+                if not arrays:  # in one piece, which the kernel can serve in large pages
+                    arrays.update(zip(values, np.empty((len(values), *shape)), strict=True))
             for name, each in values.items():
                 arrays[name][places] = each.reshape(places.shape + shape[1:])
 

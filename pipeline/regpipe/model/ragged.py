@@ -30,8 +30,8 @@ class Ragged:
 
     def places(self, groups: Ints) -> Ints:
         """(groups, length), for groups of equal length."""
-        places: Ints = self.starts[groups, None] + np.arange(self.lengths[groups[0]])
-        return places
+        places: Ints = self.starts[groups] + np.arange(self.lengths[groups[0]])[:, None]
+        return places.T
 
     def as_lists(self, flat: pl.Series) -> pl.Series:
         """A list for each group that has any value."""
