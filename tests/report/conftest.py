@@ -1,7 +1,5 @@
 import html
 import re
-import subprocess
-import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,14 +8,15 @@ import numpy as np
 import polars as pl
 import pytest
 from pypdf import PdfReader
+from typer.testing import CliRunner
 
+from regpipe.cli import app
 from regpipe.compute.workers import Workers
 from regpipe.config.read import read_config
 from regpipe.progress import Progress
 from regpipe.report import render
 from regpipe.runs.saved import SavedRun
 
-COMMAND = str(Path(sys.executable).with_name("regpipe"))
 DATA = Path(__file__).parents[2] / "data"
 
 
@@ -54,13 +53,13 @@ class Rendered:
 
 @dataclass
 class Job:
-    """A config and its data, fitted by the installed command and rendered in this process."""
+    """A config and its data, fitted and rendered in this process."""
 
     file: Path
 
     def command(self, name):
-        done = subprocess.run([COMMAND, name, self.file], capture_output=True, text=True)
-        assert done.returncode in (0, 5), done.stderr
+        done = CliRunner().invoke(app, [name, str(self.file)])
+        assert done.exit_code in (0, 5), done.output
         return self
 
     @property

@@ -10,6 +10,7 @@ from PIL import Image
 
 from regpipe.errors import ConfigError
 from regpipe.report import check_settings
+from regpipe.report.paper import PAPERS
 from regpipe.report.theme import Theme
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "report.md").read_text("utf-8")
@@ -40,7 +41,7 @@ def test_the_manuals_override_changes_single_blocks(women, overriding):
 
 
 def test_the_manual_lists_every_block():
-    templates = Theme("A4", None, {}).environment()
+    templates = Theme(PAPERS["A4"], None, {}).environment()
     for name in ("document.html", "overview.html", "groups.html", "group.html"):
         row = next(line for line in MANUAL.splitlines() if line.startswith(f"| `{name}`"))
         assert set(re.findall(r"`(\w+)`", row.split("|")[2])) == set(templates.get_template(name).blocks)
@@ -80,7 +81,7 @@ def test_logo_and_paper(women, tmp_path):
     (tmp_path / "logo.png").write_bytes(content.getvalue())
     report = women.render("html", "pdf", settings=f"[report]\npaper = 'letter'\nlogo = '{tmp_path}/logo.png'")
     first = report.pdf.pages[0]
-    assert (first.mediabox.width, first.mediabox.height) == (612, 792)
+    assert (first.mediabox.width, first.mediabox.height) == pytest.approx((612, 792))
     assert [each.image.size for each in first.images] == [(120, 40)]
     assert base64.b64encode(content.getvalue()).decode() in report.html
 

@@ -5,19 +5,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from regpipe.formula import Term
 from regpipe.report import rows
 from regpipe.report.content import GroupPage, Section
-from regpipe.report.fitted import CURVE_POINTS, X, curves, fits_of
+from regpipe.report.fitted import CURVE_POINTS, X, cells_of, curves, fits_of
 from regpipe.report.group_plots import floats
-from regpipe.report.groups import GROUP, NAME, PAGED, RANK, attach
+from regpipe.report.groups import GROUP, KEY_SEPARATOR, NAME, PAGED, RANK, attach, spoken_name
 from regpipe.report.labels import Labels
+from regpipe.report.measure import shortened
 from regpipe.report.numbers import count, number, p_clause, percent
 from regpipe.report.pages import anchor
 from regpipe.report.plot import (
     ALERT,
     FAINT,
     FIT,
+    HALF,
     SERIES,
+    WIDE,
     Axis,
     Floats,
     Layer,
@@ -33,7 +37,8 @@ from regpipe.report.shape import Shape
 from regpipe.runs.saved import SavedRun
 
 MOST_FORESTS, MOST_NAMED, MOST_INTERVALS, MOST_LINES, MOST_PICKED_OUT = 4, 30, 160, 150, 4
-WIDTH, HEIGHT = 74, 52
+SPOKEN = ".spoken"
+HEIGHT = 52  # mm
 
 
 @dataclass(frozen=True)
@@ -57,26 +62,51 @@ def comparable(run: SavedRun, shape: Shape, labels: Labels, groups: pl.DataFrame
         .collect()
     )
     formula = shape.formula
-    slopes = {v.label: v for v in formula.variables if v.kind == "value" and v not in shape.factors}
-    # Each group has its own orthogonal polynomials.
+    # Each group has its own orthogonal polynomials, and no one term of a curve says much by itself.
     own_basis = [v.label for v in formula.variables if v.kind == "poly" and not v.raw]
+    if shape.is_curve and not shape.has_slope:
+        return []
+    slopes = {v.label: v for v in formula.variables if v.kind == "value" and v not in shape.factors}
     terms = [
         (term, reference)
-        for term, reference in common.select("term", "reference").iter_rows()
-        if (term != "(Intercept)" or not formula.terms) and not any(label in term for label in own_basis)
+        for term, reference, fellows in common.select("term", "reference", "len").iter_rows()
+        if (term != "(Intercept)" or not formula.terms)
+        and not any(label in term for label in own_basis)
+        and fellows >= min(2, groups.height)
     ]
     found = []
     for term, reference in sorted(terms, key=lambda each: each[0] not in slopes)[:MOST_FORESTS]:
         own = estimated.filter(pl.col("term") == term, pl.col("reference").eq_missing(reference))
         own = attach(own, groups, run.keys).select(GROUP, "estimate", "std_error", "conf_low", "conf_high")
-        title = term if reference is None else f"{term} against {reference}"
-        if term in slopes and sum(slopes[term] in each.variables for each in formula.terms) == 1:
-            title = "Slope" if shape.has_slope else f"Slope on {labels.name(slopes[term].argument)}"
-        elif not formula.terms and not formula.offsets:
-            title = "Mean"
-        named = groups.select(GROUP, NAME, RANK, PAGED)
+        title = _title(shape, labels, term, reference)
+        named = groups.select(GROUP, NAME, RANK, PAGED, _spoken(run, labels))
         found.append(Estimates(title, own.collect().join(named, on=GROUP, maintain_order="left")))
     return found
+
+
+def _spoken(run: SavedRun, labels: Labels) -> pl.Expr:
+    return spoken_name(run.keys, labels.name(run.model.group_by[0])).alias(SPOKEN)
+
+
+def _title(shape: Shape, labels: Labels, term: str, reference: str | None) -> str:
+    formula = shape.formula
+    if not formula.terms:
+        return term if formula.offsets else "Mean"
+    if shape.has_slope:
+        return "Slope" if not shape.shares_columns(formula.variables[0]) else term
+    # Longest first: the label of one factor may start another's.
+    for variable in sorted(formula.variables, key=lambda each: -len(each.label)):
+        if not term.startswith(variable.label):
+            continue
+        alone = sum(variable in each.variables for each in formula.terms) == 1
+        alone = alone and Term((variable,)) in formula.terms and not shape.shares_columns(variable)
+        name, level = labels.name(variable.argument), term.removeprefix(variable.label)
+        if alone and variable in shape.factors and reference is not None:
+            return f"{name}: {level} against {reference}"
+        if alone and variable.kind == "value" and variable not in shape.factors and not level:
+            return f"Slope on {name}"
+        break
+    return term if reference is None else f"{term} against {reference}"
 
 
 def across(
@@ -90,7 +120,9 @@ def across(
     estimates = [each for each in estimates if each.groups.height > 1]
     plots = [_forest(shape, labels, each) for each in estimates]
     if shape.is_curve and (lines := _shared_lines(run, shape, labels, groups, estimates, pages)):
-        plots.insert(1, lines)
+        plots.insert(1, replace(lines, height=plots[0].height) if plots else lines)
+    if len(plots) == 1:
+        plots = [replace(plots[0], width=WIDE, height=max(plots[0].height, 40))]
     sentences = _pooling(run, shape) if run.has("pooling") else []
     if len(estimates) == 1 and estimates[0].groups.height > MOST_NAMED:
         sentences.insert(0, _range(estimates[0]))
@@ -99,9 +131,9 @@ def across(
 
 def _range(estimates: Estimates) -> str:
     ordered = estimates.groups.sort("estimate", maintain_order=True)
-    low, high = (f"{number(ordered['estimate'][end])} ({ordered[NAME][end]})" for end in (0, -1))
+    low, high = (f"{number(ordered['estimate'][end])} for {ordered[SPOKEN][end]}" for end in (0, -1))
     median = float(np.median(floats(ordered, "estimate")))
-    return f"{estimates.title}: from {low} to {high}, with a median of {number(median)}."
+    return f"{estimates.title}: from {low} to {high}; the median is {number(median)}."
 
 
 def _pooling(run: SavedRun, shape: Shape) -> list[str]:
@@ -115,13 +147,13 @@ def _pooling(run: SavedRun, shape: Shape) -> list[str]:
     }
     slopes, fit = ("slopes", "line") if shape.has_slope else ("coefficients, intercepts aside,", "fit")
     if differ.get("slopes"):
-        return [f"The groups' {slopes} differ {evidence['slopes']}, so one {fit} would not do for all."]
+        return [f"The groups’ {slopes} differ {evidence['slopes']}, so one {fit} would not do for all."]
     sentences = []
     if "slopes" in tests:
-        sentences.append(f"The groups' {slopes} do not clearly differ {evidence['slopes']}.")
+        sentences.append(f"The groups’ {slopes} do not clearly differ {evidence['slopes']}.")
     if "intercepts" in tests:
-        levels = "Their intercepts" if sentences else "The groups' intercepts"
-        levels = levels if shape.formula.terms else "The groups' means"
+        levels = "Their intercepts" if sentences else "The groups’ intercepts"
+        levels = levels if shape.formula.terms else "The groups’ means"
         if differ["intercepts"]:
             sentences.append(f"{levels} differ {evidence['intercepts']}, so each group needs its own level.")
         else:
@@ -158,24 +190,27 @@ def _forest(shape: Shape, labels: Labels, estimates: Estimates) -> Plot:
             Name(at, name, anchor(group) if paged else None)
             for at, name, group, paged in shown.select(".place", NAME, GROUP, PAGED).iter_rows()
         )
-        side_axis = Axis("\N{NO-BREAK SPACE}", names=names, limits=(-0.7, total - 0.3))
+        side_axis = Axis(
+            KEY_SEPARATOR.join(map(labels.title, shape.model.group_by)),
+            names=names,
+            limits=(-0.7, total - 0.3),
+        )
     else:
         side_axis = Axis("Groups, ranked")
     notes = [
         f"{shown.height:,} of {count(total, 'group')}, spread over the ranking."
         if shown.height < total
         else "",
-        "Diamonds need attention." if flagged.any() else "",
-        "Arrows lie off the scale." if beyond.any() else "",
+        "Diamonds mark groups that need attention." if flagged.any() else "",
+        "Arrows point to groups off the scale." if beyond.any() else "",
     ]
-    longest = min(26, max(map(len, shown[NAME]))) if named else 0
     return Plot(
-        f"{estimates.title}, with {percent(shape.model.level)} confidence intervals",
+        f"{shortened(estimates.title, 19)}, with {percent(shape.model.level)} intervals",
         Axis(_estimate_title(shape, labels, estimates.title)),
         side_axis,
         tuple(layers),
-        WIDTH - max(0, longest - 5) * 1.5,
-        max(HEIGHT if shape.is_curve else 30, 3.3 * total) if named else HEIGHT,
+        HALF,
+        max(HEIGHT if shape.is_curve else 30, 3.4 * total) if named else HEIGHT,
         " ".join(filter(None, notes)),
     )
 
@@ -225,15 +260,15 @@ def _shared_lines(
     picked = fitted if few else fitted.drop_nulls(RANK).sort(RANK).head(MOST_PICKED_OUT)
     spread = _evenly(estimates[0].groups.sort("estimate") if estimates else fitted, MOST_LINES)
     shown = fitted.filter(pl.col(GROUP).is_in([*spread[GROUP], *picked[GROUP]]))
-    cells = rows.extents(run, shown, (), shape.number_columns)
-    lines = curves(run, shape, fits_of(run, shown), cells, shown)
+    fits = fits_of(run, shown)
+    lines = curves(run, shape, fits, cells_of(run, shape, fits, shown, rows.rows_of(run, shown)), shown)
     stride = CURVE_POINTS - 1 if shape.is_straight else 1 if few else 3
     x, y, owner = (floats(lines, c).reshape(-1, CURVE_POINTS)[:, ::stride] for c in (X, ".fitted", GROUP))
     lifted = np.full((len(x), 1), np.nan)
     layers: list[Layer] = []
     if not few:
         layers.append(Line(np.hstack([x, lifted]).ravel(), np.hstack([y, lifted]).ravel(), FAINT, 0.15))
-    styles = list(zip(picked[GROUP], picked[NAME], SERIES, strict=False))
+    styles = list(zip(picked[GROUP], picked.select(_spoken(run, labels))[SPOKEN], SERIES, strict=False))
     scatter = {page.anchor: page.plots[0].layers for page in pages if page.plots}
     for group, _, style in styles if few else ():
         for layer in scatter.get(anchor(group), ()):
@@ -250,7 +285,7 @@ def _shared_lines(
         Axis(labels.title(column), labels.is_dated(column)),
         Axis(labels.title(response), labels.is_dated(response)),
         tuple(layers),
-        WIDTH,
+        HALF,
         HEIGHT,
         " ".join(filter(None, notes)),
         tuple((name, style if few else replace(style, marker="")) for _, name, style in styles),

@@ -16,6 +16,7 @@ from regpipe.report.content import Report
 from regpipe.report.fitted import gather
 from regpipe.report.groups import KEY_SEPARATOR, PAGED, ranked
 from regpipe.report.labels import Labels
+from regpipe.report.layout import arranged, heading_height, opening_height
 from regpipe.report.listing import group_tables
 from regpipe.report.overview import MOST_PICTURES, overview
 from regpipe.report.pages import page
@@ -26,7 +27,8 @@ from regpipe.report.theme import load_theme
 from regpipe.runs.saved import SavedRun
 
 # Fixed, so that the PDF is the same with any number of workers.
-PAGES_A_PART, TABLE_ROWS_A_PART = 16, 400
+MOST_PAGES_A_PART, FEWEST_PAGES_A_PART, TABLE_ROWS_A_PART = 24, 4, 400
+BRIEFS_A_PART = 100
 LISTED_IN_PRINT, LISTED_ON_SCREEN = 200, 2_000
 FEWEST_FOR_WORKERS = {"pdf": 17, "html": 200}  # pages that repay starting them
 
@@ -61,21 +63,27 @@ def write_report(
     if printed:
         from regpipe.report.binding import bind
 
-        bind(printed[1:], printed[0], report.title, theme.scale, into / "report.pdf")
+        bind(printed[1:], printed[0], report.title, theme.paper, into / "report.pdf")
     columns = [column.name for column in run.manifest.data.columns]
     return [*labels.misspellings(columns), *_missing_characters(printed)]
 
 
 def _report(run: SavedRun, config: Config, labels: Labels) -> Report:
     formula = run.model.parsed
-    predictors = " and ".join(map(labels.name, formula.predictor_columns[:3]))
-    predictors += " and others" * (len(formula.predictor_columns) > 3)
+    *others, last = [*map(labels.name, formula.predictor_columns)] or [""]
+    if len(others) > 2:
+        others, last = others[:2], "others"
+    response, predictors = (
+        labels.name(formula.response),
+        " and ".join(filter(None, (", ".join(others), last))),
+    )
     return Report(
-        config.title or labels.name(formula.response) + (f" by {predictors}" if predictors else ""),
+        config.title or (f"{response} by {predictors}" if predictors else f"The mean of {response}"),
         run.model.formula,
         KEY_SEPARATOR.join(map(labels.title, run.model.group_by)),
         run.manifest.run_id,
         f"{run.manifest.created:%Y-%m-%d %H:%M} UTC",
+        f"{run.manifest.config_name}, regpipe {run.manifest.versions.get('regpipe', '')}",
     )
 
 
@@ -84,10 +92,16 @@ def _parts(run: SavedRun, labels: Labels, groups: pl.DataFrame, blank: Part) -> 
         yield replace(blank, formats=("pdf",), digits=True)
     shape = Shape.of(run)
     adjusted = groups.height > 1 and not run.partial
-    pages = (page(run, shape, labels, group, adjusted) for group in gather(run, shape, groups.filter(PAGED)))
-    first = list(islice(pages, MOST_PICTURES))
-    if not run.keys:  # one fit: its page follows straight on from the opening
-        yield replace(blank, overview=overview(run, shape, groups, first, None), pages=tuple(first))
+    paged, unfitted = groups.filter(PAGED), pl.col("status").is_in(["empty", "skipped"])
+    pages, briefs = (
+        (page(run, shape, labels, group, adjusted) for group in gather(run, shape, paged.filter(kind)))
+        for kind in (~unfitted, unfitted)
+    )
+    first, room = list(islice(pages, MOST_PICTURES)), blank.theme.paper.room
+    if not run.keys:  # one fit: it shares its sheet with the opening
+        opening = overview(run, shape, labels, groups, first, None)
+        room -= opening_height(blank.report, opening, bool(blank.theme.logo))
+        yield replace(blank, overview=opening, pages=tuple(arranged(each, room) for each in first))
         return
     estimates = comparable(run, shape, labels, groups)
     listed = shape, blank.report.group_label, groups, estimates[0] if estimates else None
@@ -95,15 +109,25 @@ def _parts(run: SavedRun, labels: Labels, groups: pl.DataFrame, blank: Part) -> 
     in_print = group_tables(*listed, LISTED_IN_PRINT, TABLE_ROWS_A_PART) if "pdf" in blank.formats else []
     yield replace(
         blank,
-        overview=overview(run, shape, groups, first, across(run, shape, labels, groups, estimates, first)),
+        overview=overview(
+            run, shape, labels, groups, first, across(run, shape, labels, groups, estimates, first)
+        ),
         screen_table=next(iter(on_screen), None),
         print_table=next(iter(in_print), None),
+        pages=()
+        if in_print[1:]
+        else tuple(islice(briefs, BRIEFS_A_PART)),  # a few lines each, so they run on
     )
     for table in in_print[1:]:
         yield replace(blank, print_table=table)
-    remaining = chain(first, pages)
-    while some := tuple(islice(remaining, PAGES_A_PART)):
+    while some := tuple(islice(briefs, BRIEFS_A_PART)):
         yield replace(blank, pages=some)
+    sheets = (arranged(each, room - heading_height(each)) for each in chain(first, pages))
+    left = paged.filter(~unfitted).height
+    # Large parts spread their fixed cost; small ones at the end let the workers finish together.
+    while some := tuple(islice(sheets, min(MOST_PAGES_A_PART, max(FEWEST_PAGES_A_PART, left // 4)))):
+        yield replace(blank, pages=some)
+        left -= len(some)
 
 
 def _missing_characters(printed: list[Printed]) -> list[str]:

@@ -7,13 +7,14 @@ from pathlib import Path
 import pikepdf
 from pikepdf import Array, Dictionary, Name, OutlineItem
 
+from regpipe.report.paper import Paper
 from regpipe.report.printing import Page, Printed
 
 POINTS_PER_MM = 72 / 25.4
-FOLIO_RIGHT, FOLIO_BOTTOM = 18 * POINTS_PER_MM, 8 * POINTS_PER_MM  # on A4; see @page in report.css
+FOLIO_BOTTOM = 5.2  # mm
 
 
-def bind(parts: list[Printed], digits: Printed, title: str, scale: float, file: Path) -> None:
+def bind(parts: list[Printed], digits: Printed, title: str, paper: Paper, file: Path) -> None:
     """`digits` has ten tiny pages, 0 to 9, from which page numbers are set in the report's own type."""
     with ExitStack() as stack:
 
@@ -29,8 +30,9 @@ def bind(parts: list[Printed], digits: Printed, title: str, scale: float, file: 
         places = {
             name: (index, height) for index, page in enumerate(pages) for name, height in page.anchors.items()
         }
+        folio = (paper.width - paper.margins[1]) * POINTS_PER_MM, FOLIO_BOTTOM * paper.scale * POINTS_PER_MM
         for index, (sheet, page) in enumerate(zip(sheets, pages, strict=True)):
-            numbers = [(index + 1, float(sheet.mediabox[2]) - FOLIO_RIGHT * scale, FOLIO_BOTTOM * scale)]
+            numbers = [(index + 1, *folio)]
             for link in page.links:
                 if link.target in places:
                     target, height = places[link.target]

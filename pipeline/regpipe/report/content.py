@@ -5,12 +5,13 @@ from typing import Any
 
 from regpipe.report.plot import Plot
 
+SHORT_TABLE = 30  # rows
+
 
 @dataclass(frozen=True)
 class Column:
     title: str
     cells: list[str]
-    width: float = 1  # in print, against the table's other columns
     text: bool = False  # set left, and free to wrap
 
 
@@ -57,6 +58,8 @@ class GroupPage:
     diagnostic_plots: list[Plot] = field(default_factory=list)
     tables: dict[str, Table] = field(default_factory=dict)
     by_hand: list[str] = field(default_factory=list)
+    tables_apart: bool = False  # in print, on a sheet of their own
+    roomy: bool = False  # the sheet has space for wider gaps
 
 
 @dataclass(frozen=True)
@@ -92,11 +95,11 @@ class Overview:
     kinds: list[Kind]
     flagged: list[Flagged]
     flagged_left_out: int
+    pictures_a_row: int
     notices: list[str]
     across: Section | None
     checks: Table | None
     changes: Section | None
-    provenance: list[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -108,6 +111,10 @@ class GroupTable:
     sort_keys: list[tuple[float | None, ...]]  # by row, then column; None where a column sorts as text
     continued: bool = False
 
+    @property
+    def is_short(self) -> bool:
+        return len(self.anchors) <= SHORT_TABLE and not self.continued
+
 
 @dataclass(frozen=True)
 class Report:
@@ -116,3 +123,4 @@ class Report:
     group_label: str  # empty without groups
     run_id: str
     created: str
+    made_by: str  # the config and the version of regpipe

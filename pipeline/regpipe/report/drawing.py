@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,11 @@ from matplotlib.markers import MarkerStyle
 from matplotlib.path import Path
 from matplotlib.transforms import IdentityTransform
 
+from regpipe.report.measure import shortened, width
+from regpipe.report.paper import MM_PER_REM
 from regpipe.report.plot import (
     ALERT,
     REFERENCE,
-    Axis,
     Band,
     Floats,
     Layer,
@@ -37,8 +39,10 @@ from regpipe.report.ticks import Ticks, padded_range, ticks
 
 UNITS_PER_MM = 10
 GRID, FRAME = Style("#e4e8ec"), Style("#7b8794")
-CHARACTER_MM = 1.45  # of a digit in a label
-LONGEST_NAME = 26
+LABEL_MM = 0.76 * MM_PER_REM  # the size of a label's type
+NAME_SHARE = 0.38  # of a plot's width, at most
+RING = 1.5  # mm, its radius
+LABEL_GAP, OVERHANG = 1.2, 1  # ems
 NO_METADATA: dict[str, Any] = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 
 
@@ -55,11 +59,13 @@ class Label:
 @dataclass(frozen=True)
 class Picture:
     source: str
+    size: tuple[int, int]
     x_title: str
+    y_title: str
     x_labels: list[Label]
     y_labels: list[Label]
     marks: list[Label]
-    gutter: float  # em, for `y_labels`
+    gutter: int  # for `y_labels`, in half ems
 
 
 class _Canvas:
@@ -77,7 +83,7 @@ class _Canvas:
         pen.set_foreground(colour, isRGBA=True)
         pen.set_linewidth(width * UNITS_PER_MM)
         pen.set_capstyle(cap)  # type: ignore[arg-type]
-        if style.dashes and cap == "butt":
+        if style.dashes and width and cap == "butt":
             pen.set_dashes(0, [dash * width * UNITS_PER_MM for dash in style.dashes])
         path.should_simplify = False
         self._renderer.draw_path(pen, path, IdentityTransform(), None if width else colour)  # type: ignore[no-untyped-call]
@@ -92,7 +98,7 @@ class _Canvas:
         if not len(centres):
             return
         if style.marker == "o":  # The shortest way to write a dot is a tiny stroke with round ends.
-            outline = np.array([[0, 0], [1, 0]])
+            outline = np.array([[0, 0], [0.1, 0]])
         else:
             marker = MarkerStyle(style.marker)
             outline = np.asarray(marker.get_path().transformed(marker.get_transform()).vertices)[:-1]
@@ -125,23 +131,28 @@ class _Scale:
 
 
 def draw(plot: Plot) -> Picture:
-    canvas = _Canvas(plot.width, plot.height)
-    x, y = _Scale(*_x_limits(plot), canvas.width), _Scale(*_y_limits(plot), canvas.height)
-    across, up = _x_ticks(plot, x), _y_ticks(plot, y)
+    y = _Scale(*_y_limits(plot), round(plot.height * UNITS_PER_MM))
+    up = _y_ticks(plot, y)
+    gutter = math.ceil(2 * (0.6 + max([1.5, *map(width, up.labels)])))
+    canvas = _Canvas(plot.width - gutter / 2 * LABEL_MM, plot.height)
+    x = _Scale(*_x_limits(plot), canvas.width)
+    across = _x_ticks(plot, x)
     _frame(canvas, x(across.values), y(up.values))
     for layer in plot.layers:
         _layer(canvas, layer, x, y, plot)
     anchors = [name.anchor for name in plot.y.names] if plot.y.names else [None] * len(up.values)
     return Picture(
         canvas.data_url(),
-        f"{plot.x.title} ({across.context})" if across.context else plot.x.title,
+        (canvas.width, canvas.height),
+        across.titled(plot.x.title),
+        up.titled(plot.y.title),
         [Label(text, left=x.percent(at)) for at, text in zip(across.values, across.labels, strict=True)],
         [
             Label(text, top=round(100 - y.percent(at), 1), anchor=anchor)
             for at, text, anchor in zip(up.values, up.labels, anchors, strict=True)
         ],
         list(_mark_labels(plot, x, y)),
-        round(0.9 + (0.55 if plot.y.names else 0.5) * max(map(len, up.labels), default=0), 1),
+        gutter,
     )
 
 
@@ -156,7 +167,9 @@ def swatch(style: Style) -> str:
 
 def _x_limits(plot: Plot) -> tuple[float, float]:
     values = [np.atleast_1d(layer.x) for layer in plot.layers if layer.x is not None]
-    return plot.x.limits or padded_range(np.concatenate([np.empty(0), *values]), plot.x.dates)
+    return plot.x.limits or padded_range(
+        np.concatenate([np.empty(0), *values]), plot.x.dates, _ring_room(plot, plot.width * 0.8)
+    )
 
 
 def _y_limits(plot: Plot) -> tuple[float, float]:
@@ -168,28 +181,38 @@ def _y_limits(plot: Plot) -> tuple[float, float]:
     # A tiny group's band can dwarf its points, so a band widens the axis only so far.
     reach = (high - low) / 3
     bands = [edge for each in plot.layers if isinstance(each, Band) for edge in (each.low, each.high)]
-    return padded_range(np.concatenate([values, *bands]).clip(low - reach, high + reach), plot.y.dates)
+    return padded_range(
+        np.concatenate([values, *bands]).clip(low - reach, high + reach),
+        plot.y.dates,
+        _ring_room(plot, plot.height),
+    )
+
+
+def _ring_room(plot: Plot, length: float) -> float:
+    """The padding, as a share of the data's range, that keeps a ring round an outermost point whole."""
+    ringed = any(isinstance(layer, Marks) and len(layer.x) for layer in plot.layers)
+    return ringed * (RING + 0.4) / (length - 2 * (RING + 0.4))
 
 
 def _x_ticks(plot: Plot, scale: _Scale) -> Ticks:
-    for most in range(max(2, min(7, round(plot.width / 12))), 0, -1):
-        found = ticks(scale.low, scale.high, most, plot.x.dates)
-        if sum(len(label) + 2 for label in found.labels) * CHARACTER_MM < plot.width:
-            return found
-    return Ticks(found.values[::2], found.labels[::2], found.context)
+    """As many as stay clear of each other and of the next figure."""
+    ems = scale.length / UNITS_PER_MM / LABEL_MM
+    found = ticks(scale.low, scale.high, max(3, min(7, round(ems / 4.5))), plot.x.dates)
+    places = [scale.percent(value) / 100 * ems for value in found.values]
+    halves = [width(label) / 2 for label in found.labels]
+    inside = [i for i, place in enumerate(places) if place + halves[i] <= ems + OVERHANG]
+    for stride in range(1, len(inside) + 1):
+        kept = inside[::stride]
+        if all(places[b] - places[a] >= halves[a] + halves[b] + LABEL_GAP for a, b in pairwise(kept)):
+            return Ticks([found.values[i] for i in kept], [found.labels[i] for i in kept], found.context)
+    return found
 
 
 def _y_ticks(plot: Plot, scale: _Scale) -> Ticks:
-    axis: Axis = plot.y
-    if axis.names is None:
-        return ticks(scale.low, scale.high, max(3, min(7, round(plot.height / 9))), axis.dates)
-    return Ticks([name.at for name in axis.names], [_shortened(name.text) for name in axis.names])
-
-
-def _shortened(text: str) -> str:
-    """Long names tend to differ at one end or the other."""
-    half = LONGEST_NAME // 2
-    return text if len(text) <= LONGEST_NAME else f"{text[:half]}…{text[1 - half :]}"
+    if (names := plot.y.names) is None:
+        return ticks(scale.low, scale.high, max(3, min(6, round(plot.height / 10))), plot.y.dates)
+    room = NAME_SHARE * plot.width / LABEL_MM
+    return Ticks([name.at for name in names], [shortened(name.text, room) for name in names])
 
 
 def _frame(canvas: _Canvas, x: Floats, y: Floats) -> None:
@@ -222,7 +245,7 @@ def _layer(canvas: _Canvas, layer: Layer, x: _Scale, y: _Scale, plot: Plot) -> N
         case Marks():
             for centre in zip(x(layer.x).round(), y(layer.y).round(), strict=True):
                 if math.isfinite(sum(centre)):
-                    ring = Path.circle(centre, 1.5 * UNITS_PER_MM)
+                    ring = Path.circle(centre, RING * UNITS_PER_MM)
                     canvas.paint(Path(np.asarray(ring.vertices).round(1), ring.codes), ALERT, 0.35)
 
 

@@ -13,7 +13,7 @@ from regpipe.report.labels import folded
 from regpipe.report.shape import Shape
 from regpipe.runs.saved import SavedRun
 
-MOST_PREDICTIONS, MOST_CELLS, MOST_LINES, MOST_ADDED_VARIABLES = 12, 24, 6, 6
+MOST_PREDICTIONS, MOST_CELLS, MOST_LINES, MOST_ADDED_VARIABLES = 12, 40, 6, 6
 CURVE_POINTS = 61
 CELL, X = ".cell", ".x"
 
@@ -35,6 +35,9 @@ class Group:
     curves: pl.DataFrame | None  # the fit in each cell
     added_variables: pl.DataFrame | None
 
+    def of_term(self, index: int) -> list[Record]:
+        return [row for row in self.coefficients if row[".term_index"] == index]
+
     def extent(self, column: str) -> tuple[float, float]:
         lows, highs = ([cell[end + column] for cell in self.cells] for end in (rows.LOW, rows.HIGH))
         return min(lows), max(highs)
@@ -48,6 +51,21 @@ def gather(run: SavedRun, shape: Shape, groups: pl.DataFrame) -> Iterator[Group]
 def fits_of(run: SavedRun, groups: pl.DataFrame) -> Fits:
     table = attach(run.scan("fits"), groups, run.keys).drop(GROUP).collect(engine="streaming")
     return Fits.from_table(run.model, run.manifest.data.columns, table)
+
+
+def cells_of(
+    run: SavedRun, shape: Shape, fits: Fits, groups: pl.DataFrame, source: pl.LazyFrame
+) -> pl.DataFrame:
+    """See `rows.extents`. Without factors, the fits have the ranges and no row need be read."""
+    if shape.cell_columns or not fits.ranges.keys() >= set(shape.number_columns):
+        return rows.extents(source, shape.cell_columns, shape.number_columns)
+    ranges = {
+        end + column: fits.ranges[column][:, side]
+        for column in shape.number_columns
+        for side, end in enumerate((rows.LOW, rows.HIGH))
+    }
+    table = fits.keys.select(*run.model.group_by, **{".fit": pl.int_range(pl.len())}).with_columns(**ranges)
+    return attach(table.lazy(), groups, run.keys, run.model.group_by).select(GROUP, *ranges).collect()
 
 
 def curves(
@@ -70,24 +88,28 @@ def curves(
 
 def _gathered(run: SavedRun, shape: Shape, groups: pl.DataFrame) -> Iterator[Group]:
     tables = {name: records_of(run, name, groups) for name in ("coefficients", "anova", "findings", "checks")}
-    fitted = groups.filter(pl.col(GROUP).is_in(list(tables["coefficients"])))
+    is_fitted = pl.col(GROUP).is_in(list(tables["coefficients"]))
+    fitted = groups.filter(is_fitted)
     fits = fits_of(run, fitted)
     terms, levels = (
         records(attach(frame.lazy(), fitted, run.keys, run.model.group_by).collect())
         for frame in (fits.terms(), fits.levels())
     )
-    residuals = rows.residuals(run, fitted)
+    source = rows.source(run, groups)
+    residuals = rows.residuals(run, groups, source)
     marked = [each[".row"] for own in tables["findings"].values() for each in own if each[".row"] is not None]
     numbers = np.concatenate([np.array(marked, np.int64), *(each.drawn for each in residuals.values())])
-    cells = rows.extents(run, fitted, shape.cell_columns, shape.number_columns).with_columns(
-        pl.int_range(pl.len()).over(GROUP).alias(CELL)
+    cells = (
+        cells_of(run, shape, fits, fitted, source)
+        .filter(is_fitted)
+        .with_columns(pl.int_range(pl.len()).over(GROUP).alias(CELL))
     )
-    drawn = _completed(run, shape, fits, rows.drawn_rows(run, fitted, numbers), cells)
+    drawn = _completed(run, shape, fits, rows.drawn_rows(source, numbers), cells)
     most_cells = (MOST_LINES if shape.number_columns else MOST_CELLS) if shape.is_drawable else 0
     few = cells.filter(pl.len().over(GROUP) <= most_cells)
     lines = _by_group(curves(run, shape, fits, few, fitted)) if few.height else {}
     by_group, cells_by_group = _by_group(drawn), records(cells)
-    predictions, exclusions = _predictions(run, shape, groups), records(rows.exclusions(run, groups))
+    predictions, exclusions = _predictions(run, shape, groups), records(rows.exclusions(source, groups))
     for glance in groups.iter_rows(named=True):
         number = glance[GROUP]
         own = by_group.get(number, drawn.clear())

@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
@@ -37,6 +38,13 @@ def font_files() -> dict[Face, Path]:
     found = {Face(FAMILY, weight, f"font:{name}"): _path(name) for weight, name in WEIGHTS.items()}
     fallback = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
     return found | {Face(FALLBACK, 400, "font:fallback.ttf"): fallback}
+
+
+@cache
+def advances() -> dict[str, int]:
+    """The width of each character of the regular face, in thousandths of an em."""
+    with TTFont(_path(WEIGHTS[400])) as font:
+        return {chr(code): font["hmtx"][glyph][0] for code, glyph in font.getBestCmap().items()}
 
 
 def _path(name: str) -> Path:

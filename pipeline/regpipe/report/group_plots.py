@@ -9,12 +9,17 @@ from scipy.special import ndtri
 from regpipe.report.fitted import CELL, MOST_ADDED_VARIABLES, Group, X
 from regpipe.report.groups import KEY_SEPARATOR, Record
 from regpipe.report.labels import Labels
+from regpipe.report.measure import shortened
 from regpipe.report.numbers import cell, percent
 from regpipe.report.plot import (
+    ALERT,
     DATA,
     FIT,
+    MAIN,
     REFERENCE,
     SERIES,
+    SIDE,
+    THIRD,
     Axis,
     Band,
     Floats,
@@ -30,7 +35,7 @@ from regpipe.report.plot import (
 from regpipe.report.rows import RESIDUAL
 from regpipe.report.shape import Shape
 
-MAIN_WIDTH, RESIDUAL_WIDTH, SMALL_WIDTH, SMALL_HEIGHT = 90, 58, 47, 27
+HEIGHT, SMALL_HEIGHT, LEVEL_HEIGHT = 35, 22, 3.9  # mm, at least: `layout` adds what the page can spare
 GOLDEN_RATIO = 0.6180339887
 
 
@@ -43,7 +48,6 @@ class Plotter:
     shape: Shape
     labels: Labels
     group: Group
-    height: float
 
     def main(self) -> Plot:
         curves = self.group.curves
@@ -51,18 +55,20 @@ class Plotter:
             return self._observed_against_fitted()
         return self._lines(curves) if self.shape.number_columns else self._levels(curves)
 
-    def residuals(self) -> Plot:
+    def residuals(self, height: float) -> Plot:
         x, sigma = self._column(".fitted"), self.group.glance["sigma"] or 0
         weighted = bool(self.shape.model.weights)
         y = self._column(RESIDUAL) * (sigma if weighted else sigma > 0)
         unit = "" if weighted else self.labels.unit(self.shape.formula.response)
+        bend = _trend(x, y) if any(each["finding"] == "curvature" for each in self.group.findings) else []
         return Plot(
             "Residuals against fitted values",
             self._fitted_axis(),
             Axis("Weighted residual" if weighted else f"Residual ({unit})" if unit else "Residual"),
-            (Rule(y=0), Points(x, y), self._marks(x, y)),
-            RESIDUAL_WIDTH,
-            self.height,
+            (Rule(y=0), *bend, Points(x, y), self._marks(x, y)),
+            SIDE,
+            height,
+            "The curve traces the bend." * bool(bend),
         )
 
     def diagnostics(self) -> list[Plot]:
@@ -126,7 +132,8 @@ class Plotter:
                 ends = np.array([x.min(), x.max()])
                 layers = Points(x, y), Line(ends, ends * row["estimate"]), self._marks(x, y, part)
                 name = self._term_name(row)
-                plots.append(_small(name, Axis(f"{name}, adjusted"), Axis(f"{response}, adjusted"), *layers))
+                axes = (Axis(f"{shortened(each, 14)}, adjusted") for each in (name, response))
+                plots.append(_small(shortened(name, 17), next(axes), next(axes), *layers))
         return plots
 
     def _lines(self, curves: pl.DataFrame) -> Plot:
@@ -142,8 +149,10 @@ class Plotter:
         points: list[Layer] = []
         lines: list[Layer] = []
         for each, style in series:
-            own, grid = cells == each[CELL], owners == each[CELL]
+            own = cells == each[CELL]
+            grid = np.flatnonzero(owners == each[CELL])[:: 2 if self.shape.is_straight else 1]
             bands.append(Band(along[grid], low[grid], high[grid], style))
+            grid = grid[[0, -1]] if self.shape.is_straight else grid
             dots = style if self.shape.cell_columns else DATA
             points.append(Points(x[own], y[own], dots, weights=None if weights is None else weights[own]))
             lines.append(Line(along[grid], fitted[grid], style))
@@ -156,8 +165,8 @@ class Plotter:
             Axis(self.labels.title(column), self.labels.is_dated(column)),
             self._response_axis(),
             (*bands, *points, *lines, self._marks(x, y)),
-            MAIN_WIDTH,
-            self.height,
+            MAIN,
+            HEIGHT,
             legend=tuple((self._cell_name(each), style) for each, style in series if self.shape.cell_columns),
         )
 
@@ -184,8 +193,8 @@ class Plotter:
                 limits=(0.45 - len(names) - spare, 0.55 + spare),
             ),
             layers,
-            MAIN_WIDTH - max(0, min(26, max(len(name.text) for name in names)) - 5) * 1.5,
-            max(self.height, 3.6 * len(names)),
+            MAIN,
+            max(HEIGHT, LEVEL_HEIGHT * len(names)),
         )
 
     def _observed_against_fitted(self) -> Plot:
@@ -196,8 +205,8 @@ class Plotter:
             self._fitted_axis(),
             self._response_axis(),
             (Points(x, y, weights=self._weights()), Line(ends, ends), self._marks(x, y)),
-            MAIN_WIDTH,
-            self.height,
+            MAIN,
+            HEIGHT,
         )
 
     def _marks(self, x: Floats, y: Floats, rows: pl.DataFrame | None = None) -> Marks:
@@ -240,5 +249,16 @@ class Plotter:
         return percent(self.shape.model.level)
 
 
+def _trend(x: Floats, y: Floats) -> list[Layer]:
+    """A cubic, as in the test that found the bend."""
+    low, high = x.min(), x.max()
+    along, places = np.linspace(-1, 1, 31), (2 * x - low - high) / (high - low or 1)
+    degree = min(3, len(np.unique(places.round(6))) - 1)
+    if degree < 2:
+        return []
+    cubic = np.linalg.lstsq(np.vander(places, degree + 1), y)[0]
+    return [Line(low + (along + 1) / 2 * (high - low), np.vander(along, degree + 1) @ cubic, ALERT, 0.4)]
+
+
 def _small(title: str, x: Axis, y: Axis, *layers: Layer) -> Plot:
-    return Plot(title, x, y, layers, SMALL_WIDTH, SMALL_HEIGHT)
+    return Plot(title, x, y, layers, THIRD, SMALL_HEIGHT)

@@ -26,6 +26,12 @@ def group_name(keys: Sequence[str]) -> pl.Expr:
     return name.alias(NAME)
 
 
+def spoken_name(keys: Sequence[str], label: str) -> pl.Expr:
+    """For use in a sentence, where a bare "10" would not read as a name: "Run 10"."""
+    name = group_name(keys)
+    return pl.when(name.str.contains(r"\p{L}")).then(name).otherwise(pl.lit(f"{label} ") + name).alias(NAME)
+
+
 def attach(
     table: pl.LazyFrame, groups: pl.DataFrame, keys: Sequence[str], named: Sequence[str] | None = None
 ) -> pl.LazyFrame:

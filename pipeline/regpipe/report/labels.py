@@ -42,6 +42,10 @@ class Labels:
         column = of.name if isinstance(of, Column) else of
         return (self._label(column).unit or "") if isinstance(column, str) else ""
 
+    def suffix(self, of: str | Node) -> str:
+        """The unit as it follows a number."""
+        return f"\N{NO-BREAK SPACE}{unit}" if (unit := self.unit(of)) else ""
+
     def title(self, of: str | Node) -> str:
         return f"{self.name(of)} ({unit})" if (unit := self.unit(of)) else self.name(of)
 

@@ -12,6 +12,7 @@ from regpipe.report.shape import Shape
 from regpipe.report.tables import figures, r_squared, whole
 
 ESTIMATE_COLUMNS = ("estimate", "std_error", "conf_low", "conf_high")
+STATES = {"aliased": "(a term left out)", "saturated": "(too few rows for errors)"}
 
 
 def group_tables(
@@ -57,24 +58,21 @@ def _table(
     rows = listed.to_dicts()
     # Each column, with the value that sorts it.
     columns: list[tuple[Column, str | None]] = [
-        (Column(heading, [row[NAME] for row in rows], 2, text=True), None),
-        (Column("Rows", [whole(row["nobs"]) for row in rows], 0.75), "nobs"),
+        (Column(heading, [row[NAME] for row in rows], text=True), None),
+        (Column("Rows", [whole(row["nobs"]) for row in rows]), "nobs"),
     ]
     if estimates:
         values = (within(row["estimate"], row["std_error"]) for row in rows)
         bounds = [interval(row["conf_low"], row["conf_high"]) for row in rows]
-        columns.append((figures(estimates.title, values, 1.15), "estimate"))
-        columns.append((Column(f"{percent(shape.model.level)} interval", bounds, 1.9), "conf_low"))
+        columns.append((figures(estimates.title, values), "estimate"))
+        columns.append((Column(f"{percent(shape.model.level)} interval", bounds), "conf_low"))
     if shape.formula.terms:
-        columns.append((figures("R²", (r_squared(row["r_squared"]) for row in rows), 0.95), "r_squared"))
-    columns.append((figures("Sigma", (number(row["sigma"]) for row in rows), 0.95), "sigma"))
+        columns.append((figures("R²", (r_squared(row["r_squared"]) for row in rows)), "r_squared"))
+    columns.append((figures("Sigma", (number(row["sigma"]) for row in rows)), "sigma"))
     attention = [", ".join(map(findings.label, row[KINDS] or ())) for row in rows]
-    states = [
-        text or ("" if row["status"] == "ok" else row["status"])
-        for text, row in zip(attention, rows, strict=True)
-    ]
+    states = [text or STATES.get(row["status"], "") for text, row in zip(attention, rows, strict=True)]
     if any(states):
-        columns.append((Column("Attention", states, 2.1, text=True), None))
+        columns.append((Column("Attention" if any(attention) else "Note", states, text=True), None))
     return GroupTable(
         Table("Groups", [column for column, _ in columns], note),
         [anchor(row[GROUP]) if row[PAGED] else None for row in rows],

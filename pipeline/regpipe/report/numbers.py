@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from datetime import date, datetime, timedelta
 
 UNDEFINED = "–"
@@ -10,6 +11,8 @@ STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
 SMALLEST_P = 2.2e-16  # as R prints
 FIXED_POINT = re.compile(rf"{MINUS}?[\d,]+(?:\.(\d+))?")
 FIGURE_SPACE, POINT_SPACE = "\N{FIGURE SPACE}", "\N{NARROW NO-BREAK SPACE}" * 2
+
+Format = Callable[[float | None, float | None], str]  # of a value, and how closely it is known
 
 
 def number(value: float | None, digits: int = 4) -> str:
@@ -37,10 +40,10 @@ def within(value: float | None, precision: float | None) -> str:
     return number(value, digits_for(value, precision))
 
 
-def interval(low: float | None, high: float | None) -> str:
+def interval(low: float | None, high: float | None, show: Format = within) -> str:
     if low is None or high is None:
         return UNDEFINED
-    return f"{within(low, (high - low) / 2)} to {within(high, (high - low) / 2)}"
+    return f"{show(low, (high - low) / 2)} to {show(high, (high - low) / 2)}"
 
 
 def p_value(p: float | None) -> str:
@@ -73,17 +76,25 @@ def cell(value: object, digits: int = 15) -> str:
             return UNDEFINED
         case bool():
             return str(value).upper()
-        case float() if not math.isfinite(value):
-            return UNDEFINED
         case int():
             return str(value).replace("-", MINUS)
         case float():
-            return f"{value:.{digits if abs(value) < 1e6 else 15}g}".replace("-", MINUS)
+            mantissa, e, exponent = number(value, digits).partition("e")
+            text = (mantissa.rstrip("0").rstrip(".") if "." in mantissa else mantissa) + e + exponent
+            return text.replace(",", "") if abs(value) < 10_000 else text  # years read badly with a comma
         case datetime():
             return value.isoformat(" ", "microseconds" if value.microsecond else "seconds")
         case date():
             return value.isoformat()
     return str(value)
+
+
+def cells(values: list[object]) -> list[str]:
+    """A column from the data: six digits, or as many as tell its values apart."""
+    floats = [each for each in values if isinstance(each, float)]
+    span = max(floats, default=0) - min(floats, default=0)
+    digits = digits_for(max(map(abs, floats), default=0), span / 100, 6 if span else 10)
+    return [cell(each, digits) for each in values]
 
 
 def aligned(texts: list[str]) -> list[str]:
@@ -98,8 +109,11 @@ def aligned(texts: list[str]) -> list[str]:
     ]
 
 
-def moment(days: float) -> str:
-    """Days since 1970 as a date, or a time to the second."""
+def moment(days: float | None, precision: float | None = None) -> str:
+    """Days since 1970 as a date or, where they are known more closely than that, a time to the second."""
+    if days is None or not math.isfinite(days):
+        return UNDEFINED
+    days = round(days) if precision and precision >= 1 else days
     try:
         when = datetime(1970, 1, 1) + timedelta(seconds=round(days * 86_400))
     except OverflowError:

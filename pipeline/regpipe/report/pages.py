@@ -6,12 +6,26 @@ import numpy as np
 
 from regpipe.report import tables
 from regpipe.report.content import Column, GroupPage, Table
+from regpipe.report.equation import caption, remarks
 from regpipe.report.findings import finding
 from regpipe.report.fitted import Group
 from regpipe.report.group_plots import Plotter, floats
 from regpipe.report.groups import NAME, Record
 from regpipe.report.labels import Labels
-from regpipe.report.numbers import MINUS, cell, count, digits_for, interval, number, percent, within
+from regpipe.report.layout import TALLEST_MAIN
+from regpipe.report.numbers import (
+    MINUS,
+    Format,
+    cell,
+    cells,
+    count,
+    digits_for,
+    interval,
+    moment,
+    number,
+    percent,
+    within,
+)
 from regpipe.report.rows import COUNT, RESIDUAL
 from regpipe.report.sentences import Wording
 from regpipe.report.shape import Shape
@@ -39,15 +53,16 @@ def page(run: SavedRun, shape: Shape, labels: Labels, group: Group, adjusted: bo
     )
     if not group.coefficients or not group.residuals:
         return bare
-    wording = Wording(shape, labels, group)
-    crowded = bool(group.findings) or group.added_variables is not None
-    plotter = Plotter(shape, labels, group, 42 if crowded else 62)
-    by_hand = _by_hand(shape, labels, group)
+    plotter = Plotter(shape, labels, group)
+    main, by_hand = plotter.main(), _by_hand(shape, labels, group)
     return replace(
         bare,
-        sentences=wording.sentences(),
-        remarks=[*wording.remarks(), *_remarks(shape, group)],
-        plots=[replace(plotter.main(), caption=wording.caption()), plotter.residuals()],
+        sentences=Wording(shape, labels, group).sentences(),
+        remarks=[*remarks(shape, labels, group), *_remarks(shape, group)],
+        plots=[
+            replace(main, caption=caption(shape, labels, group)),
+            plotter.residuals(min(main.height, TALLEST_MAIN)),
+        ],
         added_variable_plots=plotter.added_variables(),
         diagnostic_plots=plotter.diagnostics() if group.findings else [],
         tables=_tables(shape, labels, group, adjusted) | ({"summaries": by_hand[0]} if by_hand else {}),
@@ -76,17 +91,17 @@ def _note(group: Group) -> str:
 
 
 def _remarks(shape: Shape, group: Group) -> list[str]:
-    remarks = []
+    found = []
     if group.drawn.height < group.glance["nobs"]:
-        remarks.append(
-            f"The plots show {group.drawn.height:,} of the rows: a random sample, and more of those far from "
-            "the fit, the farthest included."
+        found.append(
+            f"The plots show {group.drawn.height:,} of the rows: a random sample, the farthest from the fit, "
+            "and others that mark the edge of the cloud."
         )
     if shape.model.weights:
-        remarks.append("Larger points have more weight.")
+        found.append("Larger points have more weight.")
     if met := [row["check"] for row in group.checks if row["passed"]]:
-        remarks.append(f"Check{'s' * (len(met) > 1)} met: {'; '.join(met)}.")
-    return remarks
+        found.append(f"Check{'s' * (len(met) > 1)} met: {'; '.join(met)}.")
+    return found
 
 
 def _tables(shape: Shape, labels: Labels, group: Group, adjusted: bool) -> dict[str, Table]:
@@ -115,18 +130,20 @@ def _by_hand(shape: Shape, labels: Labels, group: Group) -> tuple[Table, list[st
     x, y = number(mean_x, digits_for(mean_x, sd_x, 5)), number(mean_y, digits_for(mean_y, sd_y, 5))
     rows = [("mean(x)", x), ("mean(y)", y), ("sd(x)", number(sd_x, 5)), ("sd(y)", number(sd_y, 5))]
     title = "Weighted summaries" if shape.model.weights else "Summaries"
-    table = tables.pairs(title, [*rows, ("r", number(r, 5))], 0.7)
-    names = f"x is {labels.name(formula.variables[0].argument)} and y is {labels.name(formula.response)}."
+    table = tables.pairs(title, [*rows, ("r", number(r, 5))])
+    meanings = {"x": labels.name(formula.variables[0].argument), "y": labels.name(formula.response)}
+    names = " and ".join(f"{letter} is {name}" for letter, name in meanings.items() if letter != name)
+    key = [f"In the summaries, {names}."] if names else []
     if not formula.intercept or formula.offsets or r is None or not sd_x or sd_y is None:
-        return table, [names]
+        return table, key
     slope, (first, second) = r * sd_y / sd_x, group.coefficients
     # The two formulas are only printed where they do give this fit.
     if second["estimate"] is None or not np.isclose(slope, second["estimate"], 1e-6, 1e-9 * sd_y / sd_x):
-        return table, [names]
+        return table, key
     shown = number(slope, digits_for(slope * mean_x, sd_y, 5))
     return table, [
-        f"By hand, where {names[:-1]}:",
-        f"slope = r · sd(y) / sd(x) = {number(r, 5)} · {rows[3][1]} / {rows[2][1]} = {shown}",
+        f"By hand, where {names}:" if names else "By hand:",
+        f"slope = r · sd(y) / sd(x) = {number(r, 5)} · {rows[3][1]} / {rows[2][1]} = {shown};\N{EM SPACE}"
         f"intercept = mean(y) {MINUS} slope · mean(x) = {y} {MINUS} {_operand(shown)} · {_operand(x)} = "
         + within(first["estimate"], first["std_error"]),
     ]
@@ -140,16 +157,13 @@ def _largest_residuals(shape: Shape, labels: Labels, group: Group) -> Table:
     order = np.argsort(-np.abs(floats(group.drawn, RESIDUAL)), kind="stable")
     rows = group.drawn[order[:LARGEST_RESIDUALS]].to_dicts()
     miss = min(abs(row[".resid"]) for row in rows)
+    show = _response_format(shape, labels)
     columns = [
-        Column("Row", [str(row[".row"]) for row in rows], 0.7, text=True),
-        *(
-            [Column("File", [cell(row[".file"]) for row in rows], 1.6, text=True)]
-            if ".file" in rows[0]
-            else []
-        ),
+        Column("Row", [str(row[".row"]) for row in rows], text=True),
+        *([Column("File", [cell(row[".file"]) for row in rows], text=True)] if ".file" in rows[0] else []),
         *_inputs(shape, labels, rows),
-        figures("Observed", (within(row[".response"], miss) for row in rows)),
-        figures("Fitted", (within(row[".fitted"], miss) for row in rows)),
+        figures("Observed", (show(row[".response"], miss) for row in rows)),
+        figures("Fitted", (show(row[".fitted"], miss) for row in rows)),
         figures("Residual", (number(row[".resid"]) for row in rows)),
         figures("Standardized", (number(row[".std_resid"]) for row in rows)),
     ]
@@ -158,17 +172,19 @@ def _largest_residuals(shape: Shape, labels: Labels, group: Group) -> Table:
 
 def _predictions(shape: Shape, labels: Labels, group: Group) -> Table:
     rows, level = group.predictions, percent(shape.model.level)
-    fitted = [
-        within(row[".fitted"], row[".conf_high"] and row[".fitted"] and row[".conf_high"] - row[".fitted"])
-        for row in rows
-    ]
+    show = _response_format(shape, labels)
+    margins = [None if row[".conf_high"] is None else row[".conf_high"] - row[".fitted"] for row in rows]
+
+    def intervals(kind: str) -> list[str]:
+        return [interval(row[f".{kind}_low"], row[f".{kind}_high"], show) for row in rows]
+
     columns = [
         *_inputs(shape, labels, rows),
-        figures("Predicted", fitted),
-        Column(f"{level} for the mean", [interval(row[".conf_low"], row[".conf_high"]) for row in rows], 1.7),
-        Column(
-            f"{level} for a new row", [interval(row[".pred_low"], row[".pred_high"]) for row in rows], 1.7
+        figures(
+            "Predicted", (show(row[".fitted"], margin) for row, margin in zip(rows, margins, strict=True))
         ),
+        Column(f"{level} interval, mean", intervals("conf")),
+        Column(f"{level} interval, new row", intervals("pred")),
     ]
     if any(row.get(".resid") is not None for row in rows):
         columns.append(figures("Residual", (number(row[".resid"]) for row in rows)))
@@ -177,17 +193,19 @@ def _predictions(shape: Shape, labels: Labels, group: Group) -> Table:
         for row in rows
     ]
     if any(notes):
-        columns.append(Column("", notes, 1.2))
+        columns.append(Column("", notes))
     total = rows[0][COUNT]
     cut = f"The first {len(rows)} of {total:,}; the table “predictions” has them all." * (total > len(rows))
     return Table(f"Predictions of {labels.title(shape.formula.response)}", columns, cut)
 
 
+def _response_format(shape: Shape, labels: Labels) -> Format:
+    return moment if labels.is_dated(shape.formula.response) else within
+
+
 def _inputs(shape: Shape, labels: Labels, rows: list[Record]) -> list[Column]:
     names = [name for name in shape.formula.predictor_columns if name in rows[0]]
     return [
-        Column(
-            labels.title(name), [cell(row[name], 10) for row in rows], 1.5 if len(names) == 1 else 1.1, True
-        )
+        Column(labels.title(name), cells([row[name] for row in rows]), text=True)
         for name in names[:MOST_INPUT_COLUMNS]
     ]

@@ -1,18 +1,21 @@
 """A stretch of the report, made in one task: content -> HTML -> printed pages."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from jinja2 import Environment
 from markupsafe import Markup
 
+from regpipe.report import layout, measure
 from regpipe.report.content import GroupPage, GroupTable, Overview, Report
 from regpipe.report.printing import Printed, print_pages
 from regpipe.report.theme import Theme
 
 CONTENT_MARK = "<!-- content -->"
+PLOTS_A_PART = 300
 
 
 @dataclass(frozen=True)
@@ -35,29 +38,29 @@ class Made:
 
 
 def make(part: Part) -> Made:
-    # It logs to stderr when it builds its font cache or has no home folder, as under cron.
-    logging.getLogger("matplotlib").setLevel(logging.ERROR)
-    from regpipe.report import drawing, fonts
+    fill = partial(_filled, _templates(part.theme), part)
+    from regpipe.report.fonts import font_files
 
-    templates = part.theme.environment()
-    templates.globals |= {"draw": drawing.draw, "swatch": cache(drawing.swatch)}
-    fill = partial(_filled, templates, part)
-    opening = fill("overview.html", overview=part.overview) if part.overview else ""
-    pages = "".join(fill("group.html", group=page) for page in part.pages)
-
-    def body(table: GroupTable | None, medium: str) -> str:
-        listing = fill("groups.html", groups=table, medium=medium) if table else ""
-        return opening + listing + pages
-
-    html = body(part.screen_table, "screen").encode() if "html" in part.formats else b""
+    html = _body(part, partial(fill, medium="screen"), part.screen_table) if "html" in part.formats else ""
     if "pdf" not in part.formats:
-        return Made(html, None, len(part.pages))
-    files = fonts.font_files()
-    content = Markup(fill("digits.html") if part.digits else body(part.print_table, "print"))
-    document = fill("document.html", content=content, medium="print", faces=files, first=bool(part.overview))
-    return Made(
-        html, print_pages(document, {face.url: path for face, path in files.items()}), len(part.pages)
-    )
+        return Made(html.encode(), None, len(part.pages))
+    fill, files = partial(fill, medium="print"), font_files()
+    content = fill("digits.html") if part.digits else _body(part, fill, part.print_table)
+    document = fill("document.html", content=content, faces=files, first=bool(part.overview))
+    printed = print_pages(document, {face.url: path for face, path in files.items()})
+    return Made(html.encode(), printed, len(part.pages))
+
+
+def _body(part: Part, fill: Callable[..., Markup], table: GroupTable | None) -> Markup:
+    pages = Markup().join(fill("group.html", group=page) for page in part.pages)
+    listing = fill("groups.html", groups=table) if table else Markup()
+    if not part.overview:
+        return listing + pages
+    if not part.report.group_label:
+        return fill("overview.html", overview=part.overview, inset=pages)
+    if table and table.is_short:
+        return fill("overview.html", overview=part.overview, inset=listing) + pages
+    return fill("overview.html", overview=part.overview, inset="") + listing + pages
 
 
 def frame(report: Report, theme: Theme) -> tuple[bytes, bytes]:
@@ -70,11 +73,29 @@ def frame(report: Report, theme: Theme) -> tuple[bytes, bytes]:
         "faces": embedded_faces(),
         "first": True,
     }
-    document = _filled(theme.environment(), Part(report, theme, ()), "document.html", **variables)
+    document = _filled(_templates(theme), Part(report, theme, ()), "document.html", **variables)
     before, _, after = document.partition(CONTENT_MARK)
     return before.encode(), after.encode()
 
 
-def _filled(templates: Environment, part: Part, name: str, **variables: Any) -> str:
+@lru_cache(1)  # a worker compiles them once, not for each part
+def _templates(theme: Theme) -> Environment:
+    # It logs to stderr when it builds its font cache or has no home folder, as under cron.
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
+    from regpipe.report.drawing import draw, swatch
+    from regpipe.report.typesetting import set_lines
+
+    templates = theme.environment()
+    templates.globals |= {
+        "draw": lru_cache(PLOTS_A_PART)(draw),  # each is asked for once for the screen and once for print
+        "set_lines": set_lines,
+        "swatch": cache(swatch),
+        "grid": layout.grid,
+        "shortened": measure.shortened,
+    }
+    return templates
+
+
+def _filled(templates: Environment, part: Part, name: str, **variables: Any) -> Markup:
     with part.theme.blamed():
-        return templates.get_template(name).render(report=part.report, theme=part.theme, **variables)
+        return Markup(templates.get_template(name).render(report=part.report, theme=part.theme, **variables))

@@ -5,7 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from regpipe.report.paper import TEXT_WIDTH
+
 Floats = NDArray[np.float64]
+# The widths of the columns that report.css has for figures, by their classes.
+MAIN, SIDE, WIDE, HALF, THIRD, QUARTER = (
+    TEXT_WIDTH * each for each in (0.57, 0.389, 0.75, 0.479, 0.306, 0.227)
+)
 
 
 @dataclass(frozen=True)
@@ -100,14 +106,14 @@ class Axis:
     limits: tuple[float, float] | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Plot:
     title: str
     x: Axis
     y: Axis
     layers: tuple[Layer, ...]
-    width: float = 72  # of the plotting area, in mm, about as printed on A4
-    height: float = 54
+    width: float  # with the labels down its side, in mm as printed on A4
+    height: float  # of the plotting area
     caption: str = ""
     legend: tuple[tuple[str, Style], ...] = ()
 

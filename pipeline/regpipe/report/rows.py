@@ -1,7 +1,7 @@
 """What a report needs from `augmented`, which may be far larger than memory.
 
-One narrow pass over a few groups' residuals gives their exact quantiles and picks the rows to draw.
-Only those rows are then read in full.
+Small groups are drawn whole, so one scan reads their rows. For large ones, a narrow pass over the residuals
+gives exact quantiles and picks the rows to draw, and only those are then read in full.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ from regpipe.report.plot import Floats
 from regpipe.runs.saved import SavedRun
 
 ROWS_A_PASS, GROUPS_A_PASS = 6_000_000, 600
-MOST_DRAWN, SAMPLED, FROM_TAILS, EXTREMES = 1_000, 600, 200, 10
+MOST_DRAWN, SAMPLED, PATCHES_A_SIDE, EXTREMES = 1_000, 450, 28, 10
 RESIDUAL, LOW, HIGH, COUNT = ".residual", ".low ", ".high ", ".count"
 USED = pl.col(".excluded").is_null()
 
@@ -42,7 +42,23 @@ def passes(groups: pl.DataFrame, most_groups: int = GROUPS_A_PASS) -> Iterator[p
 
 
 def rows_of(run: SavedRun, groups: pl.DataFrame) -> pl.LazyFrame:
-    return attach(run.rows(), groups, run.keys, run.model.group_by)
+    """The groups' rows, each with its group's number."""
+    rows = run.rows()
+    if not groups.height:
+        rows = rows.clear()
+    elif sum(run.manifest.groups.values()) == 1:
+        return rows.with_columns(pl.lit(groups[GROUP][0], groups[GROUP].dtype).alias(GROUP))
+    elif run.keys:  # A filter, unlike a join, spares the reader from decoding the other groups' rows.
+        own = groups[run.keys[0]].unique()
+        rows = rows.filter(pl.col(run.model.group_by[0]).is_in(own.implode(), nulls_equal=True))
+    return attach(rows, groups, run.keys, run.model.group_by)
+
+
+def source(run: SavedRun, groups: pl.DataFrame) -> pl.LazyFrame:
+    """`rows_of`, read once where nearly all of them will be drawn anyway."""
+    rows = rows_of(run, groups)
+    size = (groups["nobs"].fill_null(0) + groups["n_excluded"].fill_null(0)).sum()
+    return rows.collect(engine="streaming").lazy() if size <= MOST_DRAWN * groups.height else rows
 
 
 def as_number(column: str, dtype: pl.DataType) -> pl.Expr:
@@ -59,67 +75,64 @@ def residual(run: SavedRun) -> pl.Expr:
     return pl.col(".resid").alias(RESIDUAL)
 
 
-def residuals(run: SavedRun, groups: pl.DataFrame) -> dict[int, Residuals]:
-    narrow = rows_of(run, groups).filter(USED & pl.col(".resid").is_not_null())
-    frame = narrow.select(GROUP, ".row", residual(run), pl.col(".hat").cast(pl.Float32)).collect(
-        engine="streaming"
-    )
+def residuals(run: SavedRun, groups: pl.DataFrame, source: pl.LazyFrame) -> dict[int, Residuals]:
+    narrow = source.filter(USED & pl.col(".resid").is_not_null())
+    frame = narrow.select(GROUP, ".row", residual(run), ".fitted").collect(engine="streaming")
     if not frame[GROUP].is_sorted():
         frame = frame.sort(GROUP, maintain_order=True)
-    rows, values, hats = (frame[column].to_numpy() for column in (".row", RESIDUAL, ".hat"))
+    rows, values, fitted = (frame[column].to_numpy() for column in (".row", RESIDUAL, ".fitted"))
     sigmas = dict(groups.select(GROUP, pl.col("sigma").fill_null(0)).iter_rows())
     found, start = {}, 0
     for length, group in frame[GROUP].rle().struct.unnest().iter_rows():
         own, sigma = slice(start, start := start + length), sigmas[group]
         scaled = values[own] * (sigma if run.model.weights else sigma > 0)
-        found[group] = _summarised(rows[own].astype(np.int64), scaled, hats[own], sigma or 1)
+        found[group] = _summarised(rows[own], scaled, fitted[own], sigma or 1)
     return found
 
 
-def _summarised(rows: NDArray[np.int64], values: Floats, hats: Floats, sigma: float) -> Residuals:
+def _summarised(rows: NDArray[np.int64], values: Floats, fitted: Floats, sigma: float) -> Residuals:
     ordered, size = np.sort(values), len(values)
     places = np.linspace(0, size - 1, 5)  # R's default quantiles
     below, above = ordered[np.floor(places).astype(int)], ordered[np.ceil(places).astype(int)]
     quartiles = (below + places % 1 * (above - below)).tolist()
     if size <= MOST_DRAWN:
-        return Residuals(quartiles, rows, None)
-    random = np.random.default_rng(0)
-    # Farther rows are likelier picks, so the cloud thins out towards its true edge without a gap.
-    tails = np.flatnonzero((values <= ordered[size // 20]) | (values >= ordered[-size // 20]))
-    priority = 0.4 * (values[tails] / sigma) ** 2 + random.gumbel(size=len(tails))
-    picks = [
-        random.choice(size, SAMPLED, replace=False),
-        tails[_greatest(priority, FROM_TAILS)],
-        tails[_greatest(np.abs(values[tails]), EXTREMES)],
-        _greatest(hats, EXTREMES),
-    ]
+        return Residuals(quartiles, rows.astype(np.int64), None)
+    farthest = np.flatnonzero((values <= ordered[EXTREMES - 1]) | (values >= ordered[-EXTREMES]))
+    farthest = farthest[np.argsort(-np.abs(values[farthest]), kind="stable")[:EXTREMES]]
+    picks = np.unique(np.r_[farthest, _thinned(fitted, values)])
     edge = ndtri(0.5 / size)
     ranks = np.unique((ndtr(np.linspace(edge, -edge, 200)) * size).astype(int).clip(0, size - 1))
     normal_plot = ndtri((ranks + 0.5) / size), ordered[ranks] / sigma
-    return Residuals(quartiles, rows[np.unique(np.concatenate(picks))], normal_plot)
+    return Residuals(quartiles, rows[picks].astype(np.int64), normal_plot)
 
 
-def _greatest(values: Floats, most: int) -> NDArray[np.intp]:
-    most = min(most, len(values))
-    return np.argpartition(values, -most)[-most:]
+def _thinned(x: Floats, y: Floats) -> NDArray[np.intp]:
+    """A random sample shows where a cloud is dense, and a row from each patch that has any, its edge."""
+
+    def strips(values: Floats) -> NDArray[np.int16]:
+        scale = (PATCHES_A_SIDE - 0.001) / (np.ptp(values) or 1)
+        return np.asarray((values - values.min()) * scale, np.int16)
+
+    patches, chosen = strips(x) * PATCHES_A_SIDE + strips(y), np.full(PATCHES_A_SIDE**2, -1)
+    sample = np.random.default_rng(0).choice(len(x), min(len(x), 100 * SAMPLED), replace=False)
+    chosen[patches] = np.arange(len(x))
+    chosen[patches[sample]] = sample  # in sorted data, each patch's last row would make a lattice
+    return np.concatenate([sample[:SAMPLED], chosen[chosen >= 0]])
 
 
-def drawn_rows(run: SavedRun, groups: pl.DataFrame, numbers: NDArray[np.int64]) -> pl.DataFrame:
-    rows = run.rows()
-    wanted = pl.Series(numbers).cast(rows.collect_schema()[".row"])
-    rows = rows.filter(pl.col(".row").is_in(wanted.implode()) & USED)
-    return attach(rows, groups, run.keys, run.model.group_by).collect(engine="streaming")
+def drawn_rows(source: pl.LazyFrame, numbers: NDArray[np.int64]) -> pl.DataFrame:
+    wanted = pl.Series(numbers).cast(source.collect_schema()[".row"])
+    return source.filter(pl.col(".row").is_in(wanted.implode()), USED).collect(engine="streaming")
 
 
-def extents(run: SavedRun, groups: pl.DataFrame, by: Sequence[str], of: Sequence[str]) -> pl.DataFrame:
-    """For each group and combination of levels, the count of used rows and the range of some columns."""
-    rows = rows_of(run, groups).filter(USED)
+def extents(source: pl.LazyFrame, by: Sequence[str], of: Sequence[str]) -> pl.DataFrame:
+    """For each group and combination of levels, the range of some columns over the used rows."""
+    rows = source.filter(USED)
     schema = rows.collect_schema()
     numbers = {column: as_number(column, schema[column]) for column in of}
     return (
         rows.group_by(GROUP, *by)
         .agg(
-            pl.len().alias(COUNT),
             *(number.min().alias(LOW + column) for column, number in numbers.items()),
             *(number.max().alias(HIGH + column) for column, number in numbers.items()),
         )
@@ -128,12 +141,11 @@ def extents(run: SavedRun, groups: pl.DataFrame, by: Sequence[str], of: Sequence
     )
 
 
-def exclusions(run: SavedRun, groups: pl.DataFrame) -> pl.DataFrame:
+def exclusions(source: pl.LazyFrame, groups: pl.DataFrame) -> pl.DataFrame:
     """For each group, the count of rows by the reason that they were left out, commonest first."""
-    groups = groups.filter(pl.col("n_excluded") > 0)
-    rows = rows_of(run, groups) if groups.height else rows_of(run, groups).clear()
     return (
-        rows.filter(~USED)
+        (source if groups["n_excluded"].sum() else source.clear())
+        .filter(~USED)
         .group_by(GROUP, ".excluded")
         .agg(pl.len().alias(COUNT), pl.col(".row").min())
         .sort(COUNT, ".row", descending=[True, False])

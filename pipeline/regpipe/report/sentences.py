@@ -4,26 +4,23 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from regpipe.formula import Call, Column, Node, Number, Operation, Term, Variable
+from regpipe.formula import Call, Column, Node, Term, Variable
 from regpipe.formula.functions import options
 from regpipe.report.fitted import Group
 from regpipe.report.groups import Record
 from regpipe.report.labels import Labels
 from regpipe.report.numbers import (
-    MINUS,
-    cell,
-    digits_for,
     interval,
-    moment,
     number,
     p_clause,
     percent,
     within,
 )
 from regpipe.report.shape import Shape
-from regpipe.report.tables import r_squared, whole
+from regpipe.report.tables import whole
 
 MOST_SENTENCES = 6
+SPANS = {"day": 1, "hour": 1 / 24, "minute": 1 / 1_440, "second": 1 / 86_400}
 LOG_BASES = {"log": math.e, "log2": 2.0, "log10": 10.0}
 
 
@@ -44,68 +41,20 @@ class Wording:
         # Without one of the terms, the others are no longer "held equal", and references shift.
         if any(row["estimate"] is None for row in self.group.coefficients):
             return []
+        if self.shape.formula.terms and self.group.glance["r_squared"] is None:  # a constant response
+            return []
         if not self.shape.formula.terms:
             return [*self._means(self.group.coefficients), *self._test()]
         effects = [each for index in range(len(self.shape.formula.terms)) for each in self._term(index)]
         if len(effects) > MOST_SENTENCES:
-            effects[MOST_SENTENCES - 1 :] = ["The table of coefficients has the other comparisons."]
+            rest = "The table of coefficients has the other comparisons."
+            effects = self._extremes() or [*effects[: MOST_SENTENCES - 1], rest]
         return [*self._test(), *effects, *self._curved()]
-
-    def equation(self) -> str:
-        """Only where a reader could work it out from the raw columns."""
-        formula, rows = self.shape.formula, self.group.coefficients
-        fitted_basis = any(
-            (variable.kind == "poly" and not variable.raw) or _is_scaled(variable.argument)
-            for variable in formula.variables
-        )
-        if self.shape.factors or fitted_basis or len(rows) > 5 or not formula.terms:
-            return ""
-        parts = []
-        for row in rows:
-            if row["estimate"] is None:
-                continue
-            if (name := self._multiplicand(row)) is None:
-                return ""
-            size = number(abs(row["estimate"]), self._equation_digits(row))
-            parts.append(f"{MINUS if row['estimate'] < 0 else '+'} {size}{name and f' × {name}'}")
-        parts += [f"+ {self.labels.name(offset)}" for offset in formula.offsets]
-        right = " ".join(parts).removeprefix("+ ")
-        right = MINUS + right[2:] if right.startswith(MINUS) else right
-        return f"{self.labels.name(formula.response)} = {right}" if parts else ""
-
-    def caption(self) -> str:
-        """The equation and R², for beside the plot."""
-        value = self.group.glance["r_squared"]
-        explained = f"R² = {r_squared(value)}" if value is not None and self.group.glance["df"] else ""
-        return "\N{EM SPACE}".join(filter(None, (self.equation(), explained)))
-
-    def remarks(self) -> Iterator[str]:
-        formula = self.shape.formula
-        if any(map(self.labels.is_dated, self.shape.number_columns)) and self.equation():
-            yield "The equation counts dates in days since 1970-01-01 UTC."
-        if not formula.intercept or not self.group.cells:
-            return
-        for variable in formula.variables:
-            logged = log_of(variable.argument)
-            column, origin = (logged[0].name, 1) if logged else (variable.column, 0)
-            centred = variable.kind == "poly" and not variable.raw
-            if column is None or centred or column not in self.shape.number_columns:
-                continue
-            low, high = self.group.extent(column)
-            if low < high and not low <= origin <= high:
-                show = moment if self.labels.is_dated(column) else _rounded
-                unit = self._unit(column) if show is _rounded else ""
-                yield (
-                    f"The intercept refers to {self.labels.name(column)} = {show(origin)}, which lies "
-                    f"outside the data ({show(low)} to {show(high)}{unit}). It only places the "
-                    f"{'line' if self.shape.is_straight else 'fit'}."
-                )
-                return
 
     def _term(self, index: int) -> Iterator[str]:
         formula = self.shape.formula
         term = formula.terms[index]
-        rows = self._rows(index)
+        rows = self.group.of_term(index)
         numeric = [variable for variable in term.variables if variable not in self.shape.factors]
         if len(term.variables) == 2 and len(numeric) == 1:
             yield from self._slopes_by_level(term, numeric[0], rows)
@@ -128,7 +77,7 @@ class Wording:
         """The levels at which a main effect holds; None if no plain statement of it is true."""
         formula = self.shape.formula
         (variable,) = formula.terms[index].variables
-        if self._shares_columns(variable):
+        if self.shape.shares_columns(variable):
             return None
         partners: dict[Variable, None] = {}
         for other, term in enumerate(formula.terms):
@@ -138,7 +87,7 @@ class Wording:
                 return None
             factors = [each for each in term.variables if each in self.shape.factors]
             # The interaction must vanish at its factors' reference levels.
-            for row in self._rows(other):
+            for row in self.group.of_term(other):
                 levels = row[".levels"]
                 if len(levels) != len(factors) or not all(
                     level != self.group.references.get(factor.label, level)
@@ -155,7 +104,7 @@ class Wording:
         formula = self.shape.formula
         (factor,) = (each for each in term.variables if each != variable)
         others = [each for each in formula.terms if variable in each.variables and each != term]
-        if not (step := self._step(variable)) or self._shares_columns(variable):
+        if not (step := self._step(variable)) or self.shape.shares_columns(variable):
             return
         reference = self.group.references.get(factor.label)
         for row in rows:
@@ -169,13 +118,6 @@ class Wording:
                 slope = f"the slope on {self.labels.name(variable.argument)}"
                 gap = self._compared(row["estimate"], row["conf_low"], row["conf_high"], "")
                 yield _opened(level, f"{slope} is {gap[0]} than for {reference}{gap[1]}")
-
-    def _shares_columns(self, variable: Variable) -> bool:
-        """Then it cannot differ while all else stays the same."""
-        formula = self.shape.formula
-        others = [each.argument for each in formula.variables if each != variable]
-        nodes = (*others, *formula.offsets, formula.response)
-        return any(column in node.columns for node in nodes for column in variable.argument.columns)
 
     def _held_equal(self, variable: Variable) -> str:
         formula = self.shape.formula
@@ -193,9 +135,12 @@ class Wording:
         if isinstance(node, Call) and node.function == "scale" and not options(node):
             return f"{self.labels.name(node.arguments[0])} is one standard deviation higher", 1
         if self.labels.is_dated(node):
-            return f"{self.labels.name(node)} is one day later", 1
-        unit = self.labels.unit(node)
-        return f"{self.labels.name(node)} is {f'1{self._unit(node)} higher' if unit else 'higher by 1'}", 1
+            low, high = self.group.extent(node.columns[0])
+            span = next((name for name, days in SPANS.items() if 2 * days <= high - low), "day")
+            span = "day" if low % 1 == high % 1 == 0 else span
+            return f"{self.labels.name(node)} is one {span} later", SPANS[span]
+        unit = self.labels.suffix(node)
+        return f"{self.labels.name(node)} is {f'1{unit} higher' if unit else 'higher by 1'}", 1
 
     def _difference(self, row: Record, step: float = 1) -> str:
         response = self.shape.formula.response
@@ -210,7 +155,7 @@ class Wording:
             )
             size, bounds = self._compared(estimate, low, high, "%")
             return f"{self.labels.name(logged[0])} is typically {size}{bounds}"
-        unit = " days" if self.labels.is_dated(response) else self._unit(response)
+        unit = "\N{NO-BREAK SPACE}days" if self.labels.is_dated(response) else self.labels.suffix(response)
         size, bounds = self._compared(values[0], values[1], values[2], unit)
         return f"{self.labels.name(response)} is on average {size}{bounds}"
 
@@ -224,11 +169,13 @@ class Wording:
         def worded(value: float) -> str:
             return f"{within(abs(value), margin)}{unit} {'lower' if value < 0 else 'higher'}"
 
-        size = worded(estimate) if estimate else "no higher"
+        size = worded(estimate) if estimate else "no higher or lower"
         if low is None or high is None or low == high:
             return size, "."
         low, high = sorted((low, high))
-        level = f"{percent(self.shape.model.level)} confidence interval"
+        # In a list of comparisons, the short name keeps each to a line.
+        name = "confidence interval" if len(self.group.coefficients) < 4 else "interval"
+        level = f"{percent(self.shape.model.level)} {name}"
         if low <= 0 <= high:
             return size, f" ({level}: {worded(low)} to {worded(high)}, so the direction is not settled)."
         near, far = sorted((low, high), key=abs)
@@ -239,7 +186,7 @@ class Wording:
         if formula.offsets or self.labels.is_dated(formula.response):
             return
         mean = "weighted mean" if self.shape.model.weights else "mean"
-        unit = self._unit(formula.response)
+        unit = self.labels.suffix(formula.response)
         for row in rows:
             level = f"{self._factor(formula.variables[0])} {row['.levels'][0]}" if row[".levels"] else ""
             size = within(row["estimate"], row["std_error"]) + unit
@@ -247,6 +194,22 @@ class Wording:
             bounds += interval(row["conf_low"], row["conf_high"]) + unit
             end = f" ({bounds})." if row["std_error"] else "."
             yield _opened(level, f"the {mean} of {self.labels.name(formula.response)} is {size}{end}")
+
+    def _extremes(self) -> list[str]:
+        """For one factor with too many levels to go through."""
+        formula, rows = self.shape.formula, self.group.coefficients
+        if len(formula.variables) > 1 or formula.offsets or self.labels.is_dated(formula.response):
+            return []
+        means = {row[".levels"][0]: row["estimate"] for row in rows if row[".levels"]}
+        if formula.intercept:
+            means = {rows[1]["reference"]: 0.0, **means}
+        base, gap = rows[0]["estimate"] * formula.intercept, max(means.values()) - min(means.values())
+        low, high = (
+            f"{within(base + means[level], gap / 10)}{self.labels.suffix(formula.response)} for {level}"
+            for level in (min(means, key=means.__getitem__), max(means, key=means.__getitem__))
+        )
+        mean = "weighted mean" if self.shape.model.weights else "mean"
+        return [f"The {mean} of {self.labels.name(formula.response)} ranges from {low} to {high}."]
 
     def _test(self) -> Iterator[str]:
         """The names that these models go by elsewhere."""
@@ -278,57 +241,9 @@ class Wording:
             name = self.labels.name(self.shape.number_columns[0])
             yield f"Several terms depend on {name}, so no one coefficient is the slope: see the plot."
 
-    def _multiplicand(self, row: Record) -> str | None:
-        if row[".term_index"] is None:
-            return ""
-        variables = self.shape.formula.terms[row[".term_index"]].variables
-        if all(variable.kind == "value" for variable in variables):
-            return " × ".join(self._power(variable.argument) for variable in variables)
-        if len(variables) > 1:
-            return None
-        power = next(n for n, each in enumerate(self._rows(row[".term_index"]), 1) if each is row)
-        base = self.labels.name(variables[0].argument)
-        base = f"({base})" if isinstance(variables[0].argument, Operation) else base
-        return base + {1: "", 2: "²", 3: "³"}.get(power, f"^{power}")
-
-    def _power(self, node: Node) -> str:
-        match node:
-            case Call("I", (Operation(("^",), (Column() as base, Number(2 | 3 as power))),)):
-                return self.labels.name(base) + ("²" if power == 2 else "³")
-        return self.labels.name(node)
-
-    def _equation_digits(self, row: Record) -> int:
-        """Enough that the rounded equation still gives the fitted values: big terms may cancel."""
-        if not self.shape.is_straight or not self.group.cells:
-            return digits_for(
-                row["estimate"], row["std_error"], 4 if len(self.shape.formula.terms) == 1 else 6
-            )
-        reach = (
-            1
-            if row[".term_index"] is None
-            else max(map(abs, self.group.extent(self.shape.number_columns[0])))
-        )
-        scatter = None if self.shape.model.weights else self.group.glance["sigma"]
-        spread = self.group.glance.get("sd_y")
-        return digits_for(row["estimate"] * reach, scatter or (spread and spread / 10))
-
-    def _rows(self, index: int) -> list[Record]:
-        return [row for row in self.group.coefficients if row[".term_index"] == index]
-
     def _factor(self, variable: Variable) -> str:
         return self.labels.name(variable.argument)
-
-    def _unit(self, of: str | Node) -> str:
-        return f"\N{NO-BREAK SPACE}{unit}" if (unit := self.labels.unit(of)) else ""
 
 
 def _opened(levels: str, clause: str) -> str:
     return f"For {levels}, {clause}" if levels else clause[0].upper() + clause[1:]
-
-
-def _is_scaled(node: Node) -> bool:
-    return any(isinstance(each, Call) and each.function == "scale" for each in node.walk())
-
-
-def _rounded(value: float) -> str:
-    return cell(value, 6)

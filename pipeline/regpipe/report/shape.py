@@ -64,3 +64,9 @@ class Shape:
         """One coefficient for one numeric variable, and perhaps an intercept."""
         variables = self.formula.variables
         return len(variables) == 1 and variables[0].kind == "value" and not self.factors
+
+    def shares_columns(self, variable: Variable) -> bool:
+        """Then it cannot differ while all else stays the same."""
+        others = [each.argument for each in self.formula.variables if each != variable]
+        nodes = (*others, *self.formula.offsets, self.formula.response)
+        return any(column in node.columns for node in nodes for column in variable.argument.columns)

@@ -11,6 +11,7 @@ from regpipe.errors import ConfigError, did_you_mean
 from regpipe.report import rows, tables
 from regpipe.report.content import Table
 from regpipe.report.groups import EMPTY_KEY, GROUP, NAME, Record, key_texts, numbered, records_of
+from regpipe.report.measure import is_wide
 from regpipe.report.numbers import FIGURE_SPACE, MINUS, POINT_SPACE, UNDEFINED, count, number, p_value
 from regpipe.runs.saved import SavedRun
 
@@ -54,7 +55,7 @@ def _chosen(run: SavedRun, groups: pl.DataFrame, typed: str) -> pl.DataFrame:
 def _summaries(run: SavedRun, groups: pl.DataFrame) -> Iterator[str]:
     for some in rows.passes(groups, GROUPS_A_PASS):
         coefficients, anova = (records_of(run, table, some) for table in ("coefficients", "anova"))
-        residuals = rows.residuals(run, some)
+        residuals = rows.residuals(run, some, rows.rows_of(run, some))
         for glance in some.iter_rows(named=True):
             own = glance[GROUP]
             blocks = [_heading(run, glance)]
@@ -103,8 +104,12 @@ def _text(table: Table) -> str:
     columns = []
     for column in table.columns:
         cells = [column.title, *(cell if column.text else _plain(cell, figure=True) for cell in column.cells)]
-        width = max(map(len, cells))
-        columns.append([cell.ljust(width) if column.text else cell.rjust(width) for cell in cells])
+        widths = [len(cell) + sum(map(is_wide, cell)) for cell in cells]
+        widest = max(widths)
+        padding = [" " * (widest - own) for own in widths]
+        columns.append(
+            [cell + pad if column.text else pad + cell for cell, pad in zip(cells, padding, strict=True)]
+        )
     lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
     return "\n".join([f"{table.title}:", *lines, *textwrap.wrap(_plain(table.note), 110)])
 

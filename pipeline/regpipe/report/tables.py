@@ -20,13 +20,14 @@ STAR_LEGEND = "*** p < 0.001   ** p < 0.01   * p < 0.05   . p < 0.1".replace("  
 QUANTILES = ["Minimum", "Lower quartile", "Median", "Upper quartile", "Maximum"]
 
 
-def figures(title: str, cells: Iterable[str], width: float = 1) -> Column:
-    return Column(title, aligned(list(cells)), width)
+def figures(title: str, cells: Iterable[str]) -> Column:
+    """Quantities of one kind, with their decimal points in line."""
+    return Column(title, aligned(list(cells)))
 
 
-def pairs(title: str, rows: Sequence[tuple[str, str]], width: float = 1.3) -> Table:
-    names = Column("", [name for name, _ in rows], width, text=True)
-    return Table(title, [names, figures("", (value for _, value in rows))])
+def pairs(title: str, rows: Sequence[tuple[str, str]]) -> Table:
+    names, values = zip(*rows, strict=True)
+    return Table(title, [Column("", list(names), text=True), Column("", list(values))])
 
 
 def error_kind(model: ModelConfig) -> str:
@@ -42,18 +43,18 @@ def error_kind(model: ModelConfig) -> str:
 
 def coefficients(rows: list[Record], model: ModelConfig, adjusted: bool = False) -> Table:
     def estimates(title: str, name: str) -> Column:
-        return figures(title, (within(row[name], row["std_error"]) for row in rows), 1.15)
+        return figures(title, (within(row[name], row["std_error"]) for row in rows))
 
     level = percent(model.level)
     columns = [
-        Column("Term", [row["term"] for row in rows], 2, text=True),
+        Column("Term", [row["term"] for row in rows], text=True),
         estimates("Estimate", "estimate"),
-        figures("Std. error", (number(row["std_error"]) for row in rows), 1.1),
+        figures("Std. error", (number(row["std_error"]) for row in rows)),
         estimates(f"{level} low", "conf_low"),
         estimates(f"{level} high", "conf_high"),
-        figures("t", (number(row["statistic"]) for row in rows), 0.9),
-        *([figures("Adjusted p", (p_value(row["p_adjusted"]) for row in rows))] if adjusted else []),
+        figures("t", (number(row["statistic"]) for row in rows)),
         *_p_columns(rows),
+        *([Column("Adjusted p", [p_value(row["p_adjusted"]) for row in rows])] if adjusted else []),
     ]
     references = dict.fromkeys(row["reference"] for row in rows if row["reference"] is not None)
     notes = [
@@ -71,13 +72,13 @@ def anova(rows: list[Record], model: ModelConfig) -> Table:
 
     p_values, marks = _p_columns(rows[:-1])
     columns = [
-        Column("Term", [row["term"] for row in rows], 2, text=True),
-        Column("df", [whole(row["df"]) for row in rows], 0.7),
-        figures("Sum of squares", (number(row["sumsq"]) for row in rows), 1.4),
-        figures("Mean square", (number(row["meansq"]) for row in rows), 1.4),
+        Column("Term", [row["term"] for row in rows], text=True),
+        Column("df", [whole(row["df"]) for row in rows]),
+        figures("Sum of squares", (number(row["sumsq"]) for row in rows)),
+        figures("Mean square", (number(row["meansq"]) for row in rows)),
         figures("F", tested("statistic")),
-        Column("p", [*p_values.cells, ""], p_values.width),
-        Column("", [*marks.cells, ""], marks.width, text=True),
+        Column("p", [*p_values.cells, ""]),
+        Column("", [*marks.cells, ""], text=True),
     ]
     kind = "sequential" if model.standard_errors == "classical" else "sequential, with classical errors"
     return Table(f"Analysis of variance ({kind})", columns)
@@ -109,7 +110,7 @@ def r_squared(value: float | None) -> str:
 
 def residual_quantiles(quartiles: list[float], model: ModelConfig) -> Table:
     title = "Weighted residuals" if model.weights else "Residuals"
-    return pairs(title, list(zip(QUANTILES, map(number, quartiles), strict=True)))
+    return pairs(title, list(zip(QUANTILES, aligned([number(each) for each in quartiles]), strict=True)))
 
 
 def whole(value: float | None) -> str:
@@ -118,6 +119,6 @@ def whole(value: float | None) -> str:
 
 def _p_columns(rows: list[Record]) -> tuple[Column, Column]:
     return (
-        figures("p", (p_value(row["p_value"]) for row in rows), 1.1),
-        Column("", [stars(row["p_value"]) for row in rows], 0.4, text=True),
+        Column("p", [p_value(row["p_value"]) for row in rows]),
+        Column("", [stars(row["p_value"]) for row in rows], text=True),
     )

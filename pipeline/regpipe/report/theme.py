@@ -15,12 +15,12 @@ from jinja2 import nodes
 from PIL import Image
 
 from regpipe.errors import ConfigError, did_you_mean
+from regpipe.report.paper import PAPERS, Paper
 
 if TYPE_CHECKING:
     from regpipe.config.whole import Config
 
 BUILT_IN = "regpipe"  # the prefix by which an override names the template that it extends
-PAPER_WIDTHS = {"A3": 297, "A4": 210, "A5": 148, "Letter": 216, "Legal": 216}  # mm
 LARGEST_LOGO = 5_000_000
 
 
@@ -28,14 +28,12 @@ LARGEST_LOGO = 5_000_000
 class Theme:
     """Holds contents and no paths, since a worker may be on another machine."""
 
-    paper: str
+    paper: Paper
     logo: str | None  # a data: URL
     overrides: dict[str, str]
 
-    @property
-    def scale(self) -> float:
-        """Type and margins follow the paper, but for the small step from A4 to Letter."""
-        return 1 if self.paper in ("Letter", "Legal") else PAPER_WIDTHS[self.paper] / PAPER_WIDTHS["A4"]
+    def __hash__(self) -> int:
+        return hash((self.paper, self.logo, *self.overrides.items()))
 
     def environment(self) -> jinja2.Environment:
         own = jinja2.PackageLoader("regpipe")
@@ -74,7 +72,7 @@ def data_url(media_type: str, content: bytes) -> str:
 def load_theme(config: "Config") -> Theme:
     report = config.report
     theme = Theme(
-        report.paper,
+        PAPERS[report.paper],
         _logo(config.folder / Path(report.logo).expanduser()) if report.logo else None,
         _overrides(config.folder / Path(report.templates).expanduser()) if report.templates else {},
     )

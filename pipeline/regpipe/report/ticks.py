@@ -21,14 +21,17 @@ class Ticks:
     labels: list[str]
     context: str = ""  # what the labels leave out: the day, where they are times
 
+    def titled(self, title: str) -> str:
+        return f"{title} ({self.context})" if self.context else title
 
-def padded_range(values: Floats, dated: bool = False) -> tuple[float, float]:
+
+def padded_range(values: Floats, dated: bool = False, padding: float = 0) -> tuple[float, float]:
     values = values[np.isfinite(values)]
     low, high = (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
     if high - low <= 1e-13 * abs(high):  # constant, but for rounding
         margin = 2 if dated else abs(high) / 10 or 1
     else:
-        margin = (high - low) * PADDING
+        margin = (high - low) * max(PADDING, padding)
     return low - margin, high + margin
 
 
@@ -38,7 +41,7 @@ def ticks(low: float, high: float, most: int, dated: bool = False) -> Ticks:
     # The locator takes a very small or very narrow range for an empty one, so it gets one of size 1 to 10.
     unit = 10.0 ** math.floor(math.log10(high - low))
     origin = math.floor(low / unit / 10) * 10
-    locator = ticker.MaxNLocator(most, steps=[1, 2, 5, 10], min_n_ticks=2)
+    locator = ticker.MaxNLocator(most, steps=[1, 2, 5, 10], min_n_ticks=3)
     found = np.asarray(locator.tick_values(low / unit - origin, high / unit - origin))
     step = float(found[1] - found[0]) * unit
     values = [value for value in ((found + origin) * unit).tolist() if low <= value <= high]
@@ -50,7 +53,7 @@ def ticks(low: float, high: float, most: int, dated: bool = False) -> Ticks:
 def _label(value: float, step: float, first_digit: int, last_digit: int) -> str:
     if abs(value) < step / 2:
         return "0"
-    if first_digit < -4 or last_digit > 5:
+    if first_digit < -4 or (first_digit > 8 and last_digit > 5):
         text = f"{value / 10.0**first_digit:.{max(0, first_digit - last_digit)}f}e{first_digit}"
     else:  # Years read badly with a comma.
         text = f"{value:{',' if first_digit > 3 else ''}.{max(0, -last_digit)}f}"
