@@ -18,7 +18,6 @@ import pikepdf
 import polars as pl
 import psutil
 
-REGPIPE = Path(sys.executable).with_name("regpipe")
 PEER = Path(__file__).with_name("peers") / "plain_report.py"
 OUTLIER_ROW = 123
 
@@ -30,18 +29,20 @@ class Cost:
     megabytes: float  # the peak of resident memory, summed over the process and its children
 
 
-def measured(*command: object) -> Cost:
+def measured(*command: object, memory: bool = False) -> Cost:
+    """Watching memory takes CPU time from the command, so it is done only where asked for."""
+
     def cpu() -> float:
         times = psutil.Process().cpu_times()
         return times.children_user + times.children_system
 
     start, cpu_start, peak = time.perf_counter(), cpu(), 0
     process = psutil.Popen([str(part) for part in command], stdout=subprocess.DEVNULL)
-    while process.poll() is None:
+    while memory and process.poll() is None:
         with contextlib.suppress(psutil.Error):
             peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(True))))
-        time.sleep(0.05)
-    if process.returncode:
+        time.sleep(0.1)
+    if process.wait():
         raise SystemExit(f"{command} ended with exit {process.returncode}")
     return Cost(time.perf_counter() - start, cpu() - cpu_start, peak / 1e6)
 
@@ -62,8 +63,8 @@ def job(folder: Path, groups: int, rows: int, settings: str = "", outlier: bool 
     return config
 
 
-def regpipe(command: str, config: Path) -> Cost:
-    return measured(REGPIPE, command, config, "--quiet")
+def regpipe(command: str, config: Path, memory: bool = False) -> Cost:
+    return measured(sys.executable, "-m", "regpipe", command, config, "--quiet", memory=memory)
 
 
 def output(config: Path, name: str) -> Path:
@@ -72,6 +73,7 @@ def output(config: Path, name: str) -> Path:
 
 def against_peer(folder: Path) -> None:
     config = job(folder, 150, 100)
+    regpipe("run", job(folder, 1, 100))  # so that neither side pays for a cold disk or font cache
     ours, theirs = regpipe("run", config), measured(sys.executable, PEER, config.with_suffix(".csv"), folder)
     print(
         f"150 groups of 100 rows: regpipe {ours.seconds:.1f} s, plain script {theirs.seconds:.1f} s: "
@@ -82,7 +84,7 @@ def against_peer(folder: Path) -> None:
 
 def many_pages(folder: Path) -> None:
     config = job(folder, 2_000, 100, '[report]\nmax_groups = "all"')
-    cost = regpipe("run", config)
+    cost = regpipe("run", config, memory=True)
     with pikepdf.open(output(config, "report.pdf")) as pdf:
         pages = len(pdf.pages)
     sizes = [output(config, name).stat().st_size / 2_000 / 1e3 for name in ("report.pdf", "report.html")]
@@ -94,24 +96,26 @@ def many_pages(folder: Path) -> None:
 
 def many_groups(folder: Path) -> None:
     small, large = job(folder, 200, 100), job(folder, 100_000, 100)
-    report = regpipe("run", small).seconds
-    fit, run = regpipe("fit", large).seconds, regpipe("run", large).seconds
+    report, fit, run = regpipe("run", small), regpipe("fit", large), regpipe("run", large)
     print(
-        f"100,000 groups of 100 rows: fit {fit:.1f} s, run {run:.1f} s; the difference is "
-        f"{(run - fit) / report:.2f} of the {report:.1f} s that 200 such groups take (target 1)"
+        f"100,000 groups of 100 rows: fit {fit.seconds:.1f} s, run {run.seconds:.1f} s; the difference is "
+        f"{(run.seconds - fit.seconds) / report.seconds:.2f} of the {report.seconds:.1f} s that 200 such groups "
+        f"take (target 1); in CPU time {(run.cpu_seconds - fit.cpu_seconds) / report.cpu_seconds:.2f}"
     )
 
 
 def huge_group(folder: Path) -> None:
-    seconds = []
+    costs = []
     for rows in (1_000, 5_000_000):
         config = job(folder, 1, rows, "[output]\ntables = []", outlier=True)
         regpipe("fit", config)
-        seconds.append(min(regpipe("render", config).seconds for _ in range(2)))
+        costs.append(min((regpipe("render", config) for _ in range(3)), key=lambda cost: cost.seconds))
     shown = f">row {OUTLIER_ROW}<" in output(config, "report.html").read_text(encoding="utf-8")
+    small, large = costs
     print(
-        f"render of one group: 5M rows {seconds[1]:.1f} s, 1,000 rows {seconds[0]:.1f} s: "
-        f"{seconds[1] / seconds[0]:.2f}x; the planted outlier is {'marked' if shown else 'NOT marked'}"
+        f"render of one group: 5M rows {large.seconds:.1f} s, 1,000 rows {small.seconds:.1f} s: "
+        f"{large.seconds / small.seconds:.2f}x (target about 1x); in CPU time "
+        f"{large.cpu_seconds / small.cpu_seconds:.2f}x; the planted outlier is {'marked' if shown else 'NOT marked'}"
     )
 
 

@@ -8,6 +8,10 @@ import polars as pl
 import pytest
 
 from regpipe.compute.workers import Workers, local_processes
+from regpipe.report.fitted import gather
+from regpipe.report.groups import ranked
+from regpipe.report.rows import _thinned
+from regpipe.report.shape import Shape
 from regpipe.report.verdict import verdict
 
 CONFIGS = sorted((Path(__file__).parents[2] / "configs").glob("*.toml"))
@@ -32,14 +36,15 @@ def test_bookmarks_links_and_page_numbers_span_the_parts(book):
     marks = {mark.title: pdf.get_destination_page_number(mark) for mark in pdf.outline[-1]}
     assert list(marks) == book.page_names
     for name, index in marks.items():
-        assert f"site {name} 30 rows used" in pages[index]
-    for number, text in enumerate(pages, 1):
-        assert text.replace(" ", "").count(str(number))
+        assert re.match(f"site {name} ?30 rows used", pages[index])
     numbers = {page.indirect_reference.idnum: index for index, page in enumerate(pdf.pages)}
     links = [link.get_object() for page in pdf.pages for link in page.get("/Annots", ())]
     assert {numbers[link["/Dest"][0].idnum] for link in links} == set(marks.values())
-    stamped = re.findall(rb"/Digit(\d) Do", pdf.pages[-1].get_contents().get_data())
-    assert int(b"".join(stamped)) == len(pages)
+    stamped = [b"".join(re.findall(rb"/Digit(\d) Do", page.get_contents().get_data())) for page in pdf.pages]
+    first = min(marks.values())
+    assert list(map(int, stamped[first:])) == list(range(first + 1, len(pages) + 1))
+    listed = "".join(str(marks[name] + 1) for name in sorted(marks))  # the table's column of pages
+    assert listed in "".join(each.decode()[1:] for each in stamped[:first])
 
 
 def test_the_html_is_self_contained_and_its_links_lead_somewhere(book):
@@ -66,12 +71,12 @@ def test_max_groups_takes_the_flagged_first_and_says_what_it_left_out(sites, boo
 def test_an_owner_sees_nothing_of_the_others(sites):
     own = sites.run.restricted_to(pl.DataFrame({"site": ["site 7", "site 9"]}))
     report = sites.render("html", "pdf", run=own)
-    for text in (report.html, " ".join(report.pages)):
-        assert set(re.findall(r"site \d+", text)) == {"site 7", "site 9"}
+    assert set(re.findall(r"site \d+", report.html)) == {"site 7", "site 9"}
+    assert [mark.title for mark in report.pdf.outline[-1]] == ["site 7", "site 9"]
+    for text in (report.text, " ".join(report.pages)):
+        assert "60 used" in text
         assert "only your groups" in text
-        assert not re.search(
-            "Adjusted p|slopes differ|20 groups|600", re.sub("<[^>]*>|(?s:<style.*/style>)", "", text)
-        )
+        assert not re.search("Adjusted p|slopes differ|20 groups|600 used|data.parquet", text)
 
 
 def test_users_text_stays_text(fitted, lines):
@@ -124,7 +129,9 @@ def test_awkward_groups_all_get_a_page_under_any_model(fitted, formula, settings
     frame = pl.DataFrame(
         rows, {"status": pl.String, "x": pl.Float64, "y": pl.Float64}, orient="row"
     ).with_columns(f=pl.format("f{}", index % 2), z=1 + index * 7 % 5, day=(20_000 + index).cast(pl.Date))
-    at = "\n[predict]\nat = [{ x = 2.5, z = 2, f = 'f1', day = 2025-01-01 }]"
+    new_row = {"x": "2.5", "z": "2", "f": "'f1'", "day": "2025-01-01"}
+    used = ", ".join(f"{k} = {v}" for k, v in new_row.items() if re.search(rf"~.*\b{k}\b", formula))
+    at = f"\n[predict]\nat = [{{ {used} }}]" * bool(used)
     report = fitted(frame, formula, f"group_by = ['status']\n{settings}{at}").render()
     assert sorted(report.page_names) == sorted(groups)
     assert not re.search(
@@ -144,6 +151,24 @@ def test_a_huge_group_is_thinned_and_keeps_its_outlier_and_exact_quantiles(fitte
     low, high = np.quantile(residuals, [0, 0.75])
     assert f"Minimum {low:.3f}" in report.text
     assert f"Upper quartile {high:.4f}" in report.text
+
+
+def test_thinning_leaves_no_false_gap_between_a_cloud_and_its_tails():
+    random = np.random.default_rng(5)
+    x, y = random.uniform(size=300_000), random.standard_t(8, 300_000)
+    drawn = y[_thinned(x, y)]
+    assert len(drawn) < 1_300
+    assert np.histogram(drawn, np.arange(-7, 8))[0].min() >= 10
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ x * f"])
+def test_large_groups_are_read_only_where_they_are_drawn(fitted, lines, formula):
+    frame = lines({"a": 1, "b": 2}, rows=30_000).with_columns(f=pl.col("x") % 2 == 0)
+    run = fitted(frame, formula, BY_SITE).run
+    for group in gather(run, Shape.of(run), ranked(run, None)):
+        assert 400 < group.drawn.height < 1_300
+        assert set(group.drawn["site"]) == {group.glance["site"]}
+        assert group.extent("x") == (0, 29_999)
 
 
 def test_groups_read_in_several_passes_give_the_same_report(sites, book, monkeypatch):

@@ -2,7 +2,17 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from regpipe.report.numbers import FIGURE_SPACE, MINUS, POINT_SPACE, aligned, interval, number, p_value, stars
+from regpipe.report.numbers import (
+    FIGURE_SPACE,
+    MINUS,
+    POINT_SPACE,
+    aligned,
+    cells,
+    interval,
+    number,
+    p_value,
+    stars,
+)
 from regpipe.report.tables import r_squared
 from regpipe.report.ticks import ticks
 
@@ -41,6 +51,12 @@ def test_four_significant_digits_at_any_scale(value):
 def test_close_numbers_stay_apart():
     assert interval(1_000_000.101, 1_000_000.163) == "1,000,000.101 to 1,000,000.163"
     assert r_squared(0.9999962) == "0.9999962"
+
+
+def test_values_from_the_data_keep_the_digits_that_tell_them_apart():
+    assert cells([2007.0, 1952.0]) == ["2007", "1952"]
+    assert cells([4.930230187, 13_206.48, 1.5e-10]) == ["4.93023", "13,206.5", "1.5e−10"]
+    assert cells([1_000_000.125, 1_000_000.25]) == ["1,000,000.125", "1,000,000.25"]
 
 
 def test_p_values_and_stars_follow_r():

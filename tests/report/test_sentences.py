@@ -12,7 +12,7 @@ TRUE_OF = [
         "Where Height is 1 in higher, Weight is on average 3.450 lb higher "
         "(95% confidence interval: 3.253 to 3.647 lb higher).",
         "Weight = -87.52 + 3.450 × Height",
-        "The intercept refers to Height = 0, which lies outside the data (58 to 72 in).",
+        "The intercept refers to Height = 0, outside the data (58 to 72 in), so it only places the line.",
         "slope = r · sd(y) / sd(x) = 0.99549 · 15.499 / 4.4721 = 3.4500",
         "= 136.73 - 3.4500 · 65.000 = -87.52",
     ),
