@@ -72,6 +72,7 @@ def _in_fork(command, env, streams, prepare):
 
     os.environ.clear()
     os.environ.update(env)
+    tempfile.tempdir = None  # an import may have looked it up
     for descriptor, file in enumerate(streams, 1):
         os.dup2(os.open(file, os.O_WRONLY | os.O_CREAT), descriptor)
     if prepare:

@@ -99,6 +99,7 @@ class MailServer:
     refuse: dict[str, str] = field(default_factory=dict)  # address -> the reply, every time
     refuse_once: dict[str, str] = field(default_factory=dict)
     data_replies: list[str] = field(default_factory=list)  # given to the next messages, in place of 250
+    scanning: float = 0  # seconds between taking a message and saying so
 
     def settings(self, **changes):
         """An [email] section for this server."""
@@ -130,6 +131,7 @@ class MailServer:
         if self.data_replies:
             return self.data_replies.pop(0)
         self.mails.append(Mail(list(envelope.rcpt_tos), envelope.content))
+        await asyncio.sleep(self.scanning)
         return "250 OK"
 
 

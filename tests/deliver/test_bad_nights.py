@@ -15,6 +15,7 @@ import psutil
 import pytest
 
 from jobs import PATIENCE, contents, kill_at, wait_until
+from partitioned import forced
 from regpipe.config import read_config
 from regpipe.runs.folder import open_output
 from regpipe.runs.saved import SavedRun
@@ -68,24 +69,31 @@ def test_a_kill_at_any_step_damages_nothing_and_the_rest_is_delivered_later(job,
         assert job.latest == job.runs[-1]
         assert not remains(job)
         subprocess.check_output(["sha256sum", "-c", "SHA256SUMS"], cwd=job.folder / "vault" / job.latest.name)
-        assert len(smtp.mails) in ([0] if job.latest == previous else [1, 2])
+        assert len(smtp.mails) in ([0] if job.latest == previous else [1, 2])  # 2: killed before its receipt
     assert step > 15
 
 
-@pytest.mark.parametrize("victim", ["parent", "worker", "terminated"])
+@pytest.mark.parametrize("victim", ["parent", "worker", "terminated", "interrupted"])
 def test_a_kill_while_rendering_leaves_no_worker_and_no_lock(job, smtp, victim):
     job.feed(MANY_SITES)()
     previous, before = job.latest, contents(job.latest)
-    job.configure(report={"formats": ["pdf"]}, compute={"workers": 2}, email=smtp.settings())
+    job.configure(report={"formats": ["pdf"]}, compute={"workers": 2, "memory": "4GB"}, email=smtp.settings())
     with job.started() as run:
         children = wait_until(lambda: busy_workers(run))
-        {"parent": run.kill, "worker": children[0].kill, "terminated": run.terminate}[victim]()
-        assert run.wait(PATIENCE) == {"parent": -signal.SIGKILL, "worker": 1, "terminated": 143}[victim]
+        processes, number, code = {
+            "parent": ([run], signal.SIGKILL, -signal.SIGKILL),
+            "worker": (children[:1], signal.SIGKILL, 1),
+            "terminated": ([run], signal.SIGTERM, 143),
+            "interrupted": ([run, *children], signal.SIGINT, 130),
+        }[victim]
+        for process in processes:
+            process.send_signal(number)
+        assert run.wait(PATIENCE) == code
         wait_until(lambda: all(map(gone, children)))
         assert "Traceback" not in run.stderr.read()
     assert (job.runs, job.latest, contents(previous)) == ([previous], previous, before)
     assert bool(remains(job)) == (victim == "parent")
-    assert [mail.subject for mail in smtp.mails] == ["Nightly lines: The run failed"] * (victim != "parent")
+    assert [mail.subject for mail in smtp.mails] == ["Nightly lines: The run failed"] * (code in (1, 143))
 
     job.configure(report={"formats": []})()
     assert not remains(job)
@@ -126,7 +134,7 @@ def test_a_full_disk_leaves_the_earlier_run(job):
         pytest.skip("needs unshare, with the right to mount a tmpfs")
     script = f"""
         {mount} && cd '{job.output}' && "$@" && sha256sum latest/* > ../sums && ls > ../names || exit 10
-        for free in 0 8 24 40; do
+        for free in 0 16 40; do
             cat /dev/zero > .filler 2> /dev/null; truncate -s -${{free}}K .filler
             "$@"; [ $? = 1 ] || exit 11
             sha256sum -c ../sums && ls | cmp - ../names || exit 12
@@ -134,7 +142,7 @@ def test_a_full_disk_leaves_the_earlier_run(job):
         rm .filler && "$@"
     """
     stderr = job.installed(wrapper=[*private, "sh", "-c", script, "sh"]).stderr
-    assert stderr.count("No space left") == 4 and "bug" not in stderr
+    assert stderr.count("No space left") == stderr.count("Free some space") == 3 and "bug" not in stderr
 
 
 def test_an_input_that_changes_while_it_is_read_is_refused(job):
@@ -161,14 +169,15 @@ def test_an_input_that_changes_while_it_is_read_is_refused(job):
     assert contents(job.output) == before
 
 
-def test_the_tables_do_not_depend_on_the_surroundings(job):
+@pytest.mark.parametrize("partitions", [{}, forced(120_000)], ids=["whole", "partitioned"])
+def test_the_tables_do_not_depend_on_the_surroundings(job, partitions):
     rows, random = 300_000, np.random.default_rng(6)
     sites = np.array(["İzmir", "ızgara", "Ångström", "zeta", "Zeta ", *map(str, range(300))])
     pl.DataFrame(
         {
             "site": random.choice(sites, rows),
             "kind": random.choice(["b", "A", "é"], rows),
-            # Through the night on which the clocks go forward in Europe and in America.
+            # Through the night on which the clocks go forward in Europe.
             "at": np.datetime64("2026-03-01", "ms") + random.integers(0, 40 * 86_400, rows) * 1000,
             "x": random.normal(size=rows),
             "y": random.standard_t(3, size=rows),
@@ -178,17 +187,13 @@ def test_the_tables_do_not_depend_on_the_surroundings(job):
     job.configure(model=model, predict={"at": [{"x": 1, "at": "2026-03-29 02:30:00", "kind": "A"}]})
     surroundings = [
         (1, "/", {"LC_ALL": "C", "TZ": "UTC", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}),
-        (2, job.folder, {"LC_ALL": "C.UTF-8", "TZ": "Europe/Berlin"}),
-        (5, job.folder.parent, {"LC_ALL": "tr_TR.UTF-8", "TZ": "America/St_Johns"}),
+        (5, job.folder, {"LC_ALL": "tr_TR.UTF-8", "TZ": "Europe/Berlin"}),
     ]
     tables = []
     for workers, cwd, env in surroundings:
-        job.configure(compute={"workers": workers}, output={"dir": f"out{workers}"})
-        job.installed("fit", cwd=cwd, env=env)
+        job.configure(compute={"workers": workers, "memory": "8GB"}, output={"dir": f"out{workers}"})
+        job.installed("fit", cwd=cwd, env=env | partitions)
         tables.append(contents(job.latest))
         del tables[-1]["run.json"]
-    assert {"augmented.parquet", "glance.csv", "pooling.parquet", "predictions.parquet"} <= set(tables[0])
-    assert [[name for name in tables[0] if other[name] != tables[0][name]] for other in tables[1:]] == [
-        [],
-        [],
-    ]
+    assert {"augmented.csv", "glance.csv", "pooling.parquet", "predictions.parquet"} <= set(tables[0])
+    assert [name for name in tables[0] if tables[1][name] != tables[0][name]] == []

@@ -1,6 +1,7 @@
 """Email and archive, through the command line."""
 
 import json
+import shlex
 import shutil
 import signal
 from dataclasses import replace
@@ -56,12 +57,13 @@ def test_attention_is_silent_on_a_good_night_only(job, smtp):
 def test_each_refused_address_is_reported_and_later_gets_its_mail_alone(job, smtp):
     smtp.refuse = {BOSS: "550 5.1.1 No such user", "lab@example.org": "552 5.2.2 Mailbox full"}
     job.configure(email=smtp.settings(to=f"{TEAM}; {BOSS}; lab@example.org"), archive={"to": "vault"})
-    stderr = job(exits=4).stderr
+    stderr = job("run", "--output-dir", job.folder / "other place", exits=4).stderr
     assert all(address in stderr and reply in stderr for address, reply in smtp.refuse.items())
-    assert (job.folder / "vault" / job.latest.name / "run.json").exists()
+    assert len(list(job.folder.glob("vault/*/run.json"))) == 1
 
     smtp.refuse = {}
-    job("deliver")
+    _, command, _, *options = shlex.split(stderr.partition("what is left: ")[2])
+    job(command, *options)
     assert [mail.recipients for mail in smtp.mails] == [[TEAM], [BOSS, "lab@example.org"]]
 
 

@@ -33,8 +33,8 @@ def test_an_owner_sees_nothing_of_the_other_groups(job, smtp):
         (["Zebra", "Quagga", *map("Yak{}".format, range(10))], 7.25),
         (["Okapi", "Gnu", *map("Elk{}".format, range(13))], 31.5),
     ):
+        job.nights = 0  # the same noise
         job.feed({"Leeds": 900, **dict.fromkeys(others, slope)}, curved=["Leeds", others[2]])
-        job.nights = 0
         header, *lines = (job.folder / "data.csv").read_text().splitlines()
         lines += [f"{others[1].upper()},1,1", f"{others[3]},,1"]
         for site in {line.split(",")[0] for line in lines}:
@@ -97,6 +97,16 @@ def test_an_owners_report_that_is_too_large_is_kept_for_them(job, smtp):
     kept = job.latest / "owners" / f"{A}.pdf"
     assert str(kept) in smtp.to(A)[0].text
     assert "Leeds" in "".join(page.extract_text() for page in PdfReader(kept).pages)
+
+
+def test_a_run_with_coarser_groups_than_the_owners_is_not_sent_to_them(job, smtp):
+    job("run", "--no-deliver")
+    job.configure(model={"formula": "y ~ x", "group_by": ["site", "bench"]})
+    stderr = list_owners(job, smtp, f"site,bench,email\nLeeds,1,{A}\nLeeds,2,{B}\n")(
+        "deliver", exits=4
+    ).stderr
+    assert "model.group_by has changed" in stderr
+    assert [mail.recipients for mail in smtp.mails] == [[TEAM]]
 
 
 def test_a_missing_recipients_file_does_not_stop_the_teams_mail(job, smtp):

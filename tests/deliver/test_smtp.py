@@ -101,6 +101,12 @@ def test_a_server_that_closes_midway_loses_no_recipient(smtp, mailer):
     assert [mail.recipients for mail in smtp.mails] == [[A, B, C]]
 
 
+def test_a_server_that_is_slow_to_accept_gets_the_message_once(smtp, mailer):
+    smtp.scanning = 1.5
+    assert send(mailer(smtp, timeout=1, retries=10)) == {}
+    assert len(smtp.mails) == 1
+
+
 def test_retries_end(smtp, mailer, pauses):
     smtp.data_replies = ["451 Busy"] * 5
     assert str(send(mailer(smtp))[A]) == "451 Busy"

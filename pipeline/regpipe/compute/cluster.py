@@ -63,7 +63,8 @@ def connect(scheduler: str) -> Iterator[Cluster]:
     import distributed
 
     # Dask would log, with tracebacks, what is reported here in a few lines.
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    for logger in ("distributed", "distributed.client"):
+        logging.getLogger(logger).setLevel(logging.CRITICAL)
     warnings.filterwarnings("ignore", category=distributed.versions.VersionMismatchWarning)
     try:
         client: Any = distributed.Client(scheduler, timeout=PATIENCE, set_as_default=False)  # type: ignore[no-untyped-call]
@@ -81,15 +82,17 @@ def connect(scheduler: str) -> Iterator[Cluster]:
             client.wait_for_workers(1, timeout=PATIENCE)
         except TimeoutError:
             raise MachineError(f"The Dask scheduler at {scheduler} has no workers. Start one.") from None
-        _check_versions(client, scheduler)
         try:
+            _check_versions(client, scheduler)
             yield Cluster(client)
         except distributed.KilledWorker:
             raise MachineError(
                 "A task ended every worker that tried it, most likely for lack of memory. "
                 "Lower compute.memory, or give each worker more."
             ) from None
-        except (CancelledError, distributed.comm.CommClosedError):
+        except distributed.scheduler.NoWorkerError:
+            raise MachineError(f"The Dask scheduler at {scheduler} has lost all its workers.") from None
+        except (CancelledError, distributed.comm.CommClosedError, distributed.client.ClosedClientError):
             raise MachineError(f"The connection to the Dask scheduler at {scheduler} was lost.") from None
 
 

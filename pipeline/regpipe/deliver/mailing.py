@@ -1,6 +1,5 @@
 """Mails a run: to each owner their groups, then to `to` the whole, with whatever went wrong on the way."""
 
-import shlex
 import shutil
 import socket
 from collections.abc import Callable, Sequence
@@ -13,7 +12,7 @@ from regpipe.config import Config
 from regpipe.config.delivery import EmailConfig
 from regpipe.deliver.archive import OWNERS
 from regpipe.deliver.letters import BASE64_GROWTH, Letter, Passage, title_of
-from regpipe.deliver.outcome import Outcome, some
+from regpipe.deliver.outcome import Outcome, deliver_command, how_to_finish, some
 from regpipe.deliver.owners import Owner, assign, read_recipients
 from regpipe.deliver.smtp import Mailer
 from regpipe.errors import DeliveryError
@@ -65,7 +64,9 @@ class Mailing:
         self.progress.show("Mailing the report")
         letter = self._letter(self.run)
         passages = (
-            Passage("Not delivered", list(failures)),
+            Passage(
+                "Not delivered", [*failures, how_to_finish(self.config, self.run.folder)] if failures else []
+            ),
             Passage("Earlier reports that were never mailed", unmailed),
             Passage("Notes", [*self.run.manifest.notices, *self.outcome.notices]),
         )
@@ -86,6 +87,12 @@ class Mailing:
             self.outcome.done.append(f"Mailed to {some(reached)}")
 
     def _to_owners(self, scratch: Path, workers: Workers) -> None:
+        if set(group_by := self.run.model.group_by) != set(self.config.model.group_by):
+            # Matched on fewer columns than the file has, an owner would get other owners' rows.
+            raise DeliveryError(
+                f"this run was grouped by {', '.join(group_by) or 'nothing'}, and model.group_by has changed "
+                "since, so the recipients file does not say whose its groups are."
+            )
         recipients = read_recipients(self.config, scratch)
         owners, notices = assign(recipients, self.run)
         self.outcome.failures += recipients.faults
@@ -183,13 +190,13 @@ class Mailing:
 
     def _unmailed_before(self) -> list[str]:
         """Tonight's changes are measured from the last run, so its findings must not go unseen."""
-        history, config = History(self.config), shlex.quote(str(self.config.file))
+        history = History(self.config)
         unmailed = history.unmailed_before(self.run.folder.name)
         expired = history.expired() if unmailed else []
         return [
             f"Run {folder.name}, which output.keep now removes."
             if folder in expired
-            else f"To get it: regpipe deliver {config} --run {folder.name}"
+            else f"To get it: {deliver_command(self.config, folder)}"
             for folder in unmailed
         ]
 

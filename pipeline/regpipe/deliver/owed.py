@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from regpipe.compute.workers import Workers
 from regpipe.config import Config
 from regpipe.deliver.archive import archive
-from regpipe.deliver.outcome import Outcome
+from regpipe.deliver.outcome import Outcome, how_to_finish
 from regpipe.deliver.stores import open_store
 from regpipe.errors import ConfigError
 from regpipe.progress import Progress
@@ -48,7 +48,9 @@ def deliver(run: SavedRun, config: Config, workers: Workers, progress: Progress)
             from regpipe.deliver.mailing import Mailing
 
             Mailing(run, config, config.email, state, outcome, progress).send_all(scratch, workers)
-    if not (outcome.done or outcome.failures):
+    if outcome.failures:
+        outcome.failures.append(how_to_finish(config, run.folder))
+    elif not outcome.done:
         outcome.done.append(f"Nothing of run {run.manifest.run_id} is left to deliver.")
     return outcome
 

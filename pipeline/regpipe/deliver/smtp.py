@@ -10,11 +10,14 @@ from dataclasses import dataclass
 from email.message import EmailMessage
 from pathlib import Path
 from time import sleep
+from typing import Any
 
 from regpipe.config.delivery import EmailConfig, parse_addresses
 from regpipe.errors import ConfigError, DeliveryError
 
 PAUSES = (1, 3, 9, 27, 60)  # seconds before each retry; the last one repeats
+# A server that is still scanning a message may yet deliver it, so giving up early would send it twice.
+TIMEOUTS_FOR_DATA = 20
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,19 @@ class Refusal:
 
     def __str__(self) -> str:
         return f"{self.code} {self.text}"
+
+
+class _Connection(smtplib.SMTP):
+    def data(self, msg: Any) -> tuple[int, bytes]:
+        assert self.sock
+        self.sock.settimeout(TIMEOUTS_FOR_DATA * self.timeout)
+        reply = super().data(msg)
+        self.sock.settimeout(self.timeout)
+        return reply
+
+
+class _TlsConnection(_Connection, smtplib.SMTP_SSL):
+    pass
 
 
 class Mailer:
@@ -96,9 +112,9 @@ class Mailer:
     def _connection(self) -> Iterator[smtplib.SMTP]:
         host, port, timeout = self.email.host, self.email.server_port, self.email.timeout
         if self.email.security == "tls":
-            connection: smtplib.SMTP = smtplib.SMTP_SSL(host, port, timeout=timeout, context=self._context)
+            connection: smtplib.SMTP = _TlsConnection(host, port, timeout=timeout, context=self._context)
         else:
-            connection = smtplib.SMTP(host, port, timeout=timeout)
+            connection = _Connection(host, port, timeout=timeout)
         try:
             if self.email.security == "starttls":
                 connection.starttls(context=self._context)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -93,9 +93,13 @@ class History:
             ):
                 if parent and (parent / run).is_dir():
                     return self._checked(_open(parent / run))
-        if newest := [entry.folder.name for entry in self.own()][:3]:
-            raise ConfigError(f'There is no run "{run}" in {self.folder}. The newest: {", ".join(newest)}.')
-        raise ConfigError(f"There is no run in {self.folder} yet. Make one: regpipe run {self.config.file}")
+        if not run or run == LATEST:
+            raise ConfigError(
+                f"There is no run in {self.folder} yet. Make one: regpipe run {self.config.file}"
+            )
+        newest = ", ".join(entry.folder.name for entry in islice(self.own(), 3))
+        hint = f" The newest: {newest}." if newest else ""
+        raise ConfigError(f'There is no run "{run}" in {self.folder}, and no folder of that name.{hint}')
 
     def awaits_archive(self, entry: Entry) -> bool:
         if not (self.config.archive or entry.had_archive) or checksums.is_archive_copy(entry.folder):

@@ -1,0 +1,3 @@
+from jobs import job
+
+__all__ = ["job"]
