@@ -4,7 +4,7 @@ import multiprocessing
 import re
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from regpipe.roles import Roles
 MILLION = 1_000_000
 GROUPS = 10_000
 BATCH_BYTES = 100_000_000  # about what a memory budget of 2 GB allows
+ALL = 10**12
 ROLES = Roles.of(keys=["site"], numbers=["y"], predictors=["x"])
 
 
@@ -32,8 +33,8 @@ def write_data(file: Path, millions: int) -> None:
             frame.write_csv(stream, include_header=part == 0)
 
 
-def load(file: Path) -> int:
-    table = open_table(DataConfig(path=(file.name,)), ROLES, file.parent, file.parent, BATCH_BYTES)
+def load(file: Path, batch_bytes: int = BATCH_BYTES) -> int:
+    table = open_table(DataConfig(path=(file.name,)), ROLES, file.parent, file.parent, batch_bytes)
     return sum(batch.height for batch in table.batches())
 
 
@@ -43,12 +44,17 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def time_and_peak(file: Path) -> tuple[float, float]:
+def time_and_peak(file: Path, batch_bytes: int) -> tuple[float, float]:
     """Seconds and MB, in a process of its own. Linux's VmHWM, unlike getrusage, starts afresh there."""
-    taken = min(seconds(lambda: load(file)) for _ in range(2))
+    taken = min(seconds(lambda: load(file, batch_bytes)) for _ in range(2))
     status = Path("/proc/self/status")
     peak = re.search(r"VmHWM:\s*(\d+)", status.read_text()) if status.exists() else None
     return taken, int(peak[1]) / 1000 if peak else float("nan")
+
+
+def growth(measured: Iterator[tuple[float, float]]) -> str:
+    (time_before, peak_before), (taken, peak) = next(measured), next(measured)
+    return f"{taken:.2f} s, {taken / time_before:.1f}x the time; {peak:.0f} MB, {peak / peak_before:.2f}x the peak"
 
 
 def main() -> None:
@@ -59,10 +65,16 @@ def main() -> None:
         pairs = [(seconds(lambda: load(small)), seconds(lambda: pl.read_csv(small))) for _ in range(15)]
         ours, theirs = map(min, zip(*pairs, strict=True))
         print(f"Reading 1M rows: {ours:.3f} s, {ours / theirs:.1f}x polars.read_csv (target: within 3x)")
+        write_data(larger := Path(folder, "20M.csv"), 20)
+        jobs = [(small, ALL), (large, ALL), (large, BATCH_BYTES), (larger, BATCH_BYTES)]
+        for file in (large, larger):
+            pl.scan_csv(file).sink_parquet(parquet := file.with_suffix(".parquet"))
+            jobs.append((parquet, BATCH_BYTES))
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-            (time_1, peak_1), (time_10, peak_10) = pool.map(time_and_peak, (small, large))
-        print(f"Reading 10M rows: {time_10:.2f} s, {time_10 / time_1:.1f}x the time of 1M")
-        print(f"Peak memory at 10M rows: {peak_10:.0f} MB, {peak_10 / peak_1:.1f}x that at 1M")
+            measured = pool.map(time_and_peak, *zip(*jobs, strict=True))
+            print(f"10M rows against 1M, in memory: {growth(measured)} (target: in proportion)")
+            print(f"20M rows against 10M, in batches from CSV: {growth(measured)} (target: flat memory)")
+            print(f"20M rows against 10M, in batches from Parquet: {growth(measured)} (target: flat memory)")
 
 
 if __name__ == "__main__":

@@ -71,9 +71,9 @@ def test_csv_has_a_bom_one_header_and_every_digit(write, tmp_path):
 
 def test_an_empty_table_keeps_its_header(write, tmp_path):
     for form in ("csv", "xlsx"):
-        write(form, pl.DataFrame(schema={"a": pl.String, "b": pl.Float64}))
-    assert cells_of(tmp_path / "table.csv") == [["a", "b"]]
-    assert sheets_of(tmp_path)["table"].columns == ["a", "b"]
+        write(form, pl.DataFrame(schema={"^a$": pl.String, "*": pl.Float64}))
+    assert cells_of(tmp_path / "table.csv") == [["^a$", "*"]]
+    assert sheets_of(tmp_path)["table"].columns == ["^a$", "*"]
 
 
 @pytest.mark.parametrize("separator", [",", ";", "\t"])
@@ -89,7 +89,7 @@ def test_no_csv_cell_is_a_formula_wherever_the_spreadsheet_splits(write, tmp_pat
 
 def test_ordinary_text_is_not_changed_in_csv(write, tmp_path):
     texts = ["-5", "+1.5e3", "-2,5", "a-b", "a@example.org", "x = 1", "a; b", "(Intercept)"]
-    write("csv", pl.DataFrame({"text": texts}))
+    write("csv", pl.DataFrame({"^text$": texts}))
     assert cells_of(tmp_path / "table.csv")[1:] == [[text] for text in texts]
 
 

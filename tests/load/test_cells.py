@@ -29,6 +29,7 @@ def column(cells, separator="\t"):
         (["−2.5", "(3.5)", "4.5-", "１２"], [-2.5, -3.5, -4.5, 12]),
         (["12%", "7.5 %", "0"], [12, 7.5, 0]),
         (["$1,200.50", "-$3", "($4)", "5"], [1200.5, -3, -4, 5]),
+        (["$1,250", "$980"], [1250, 980]),
         (["1,50 €", "2 €"], [1.5, 2]),
         (["1", "", "NA", "n/a", "#N/A", "NaN", "NULL"], [1, *[None] * 6]),
         (["1", "inf", "-Inf"], [1, inf, -inf]),
@@ -90,7 +91,12 @@ def test_an_ambiguous_mark_stops_until_it_is_named(load, text, as_point, as_comm
 
 def test_another_column_settles_the_mark(load):
     assert load("x;y\n1.250;2,5\n2.500;3\n")["x"] == [1250, 2500]
-    assert load("x;y;z\n1,250;2;0.5\n2,500;3;1\n")["x"] == [1250, 2500]
+    assert load("x|y|z\n1,250|2|0.5\n2,500|3|1\n")["x"] == [1250, 2500]
+
+
+def test_a_version_number_does_not_settle_a_file_with_semicolons(load):
+    with pytest.raises(UnsettledError, match="could be"):
+        load("x;y;version\n1,250;2;1.2\n2,500;3;1.3\n")
 
 
 def test_one_slip_does_not_make_thousands_of_a_column(load):
@@ -154,6 +160,19 @@ def test_dates_in_an_unknown_form_do_not_become_a_factor(load):
     assert load(text, date_format="%b-%y")["x"] == months
 
 
+def test_dates_that_miss_the_given_format_do_not_become_a_factor(load):
+    with pytest.raises(DataError, match="x is not a date"):
+        load(column(["01/02/2024", "02/02/2024"]), date_format="%d-%m-%Y")
+
+
+def test_seconds_since_1970_leave_other_numbers_alone(load):
+    assert load(column([1_700_000_000]), date_format="%s").frame.row(0) == (
+        datetime(2023, 11, 14, 22, 13, 20),
+        1,
+        1,
+    )
+
+
 def test_numbers_with_a_unit_do_not_become_a_factor(load):
     with pytest.raises(DataError, match='x is not a number: "3700 g"'):
         load(column(f"{grams} g" for grams in range(3700, 3720)))
@@ -187,6 +206,12 @@ def test_keys_that_nearly_match_stay_apart_with_a_notice(load, small_pieces, twi
     assert table["x"][-1] == twin
     assert '"New York"' in table.notices
     assert f'"{twin}"' in table.notices
+
+
+def test_ids_that_a_spreadsheet_rounded_are_pointed_out(load):
+    assert (
+        '"1.23457E+11" looks like an ID' in load(column(["1.23457E+11"]), keys=["x"], predictors=[]).notices
+    )
 
 
 def test_a_key_given_only_on_a_groups_first_row_is_pointed_out(load):

@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import io
 import os
+import resource
 import threading
 from datetime import date
 
@@ -11,7 +12,7 @@ import polars as pl
 import pytest
 
 from regpipe.config.data import DataConfig
-from regpipe.errors import ConfigError, DataError
+from regpipe.errors import ConfigError, DataError, MachineError
 from regpipe.load import files
 from regpipe.load.source import Source
 
@@ -118,6 +119,17 @@ def test_copies_and_empty_files_are_pointed_out(two):
 
 def test_a_file_named_twice_is_read_once(two):
     assert two("x,y\n1,2\n", "x,y\n1,3\n", path=["./2.csv", "*.csv"])["y"] == [3, 2]
+
+
+def test_a_full_scratch_disk_is_the_machines_fault(load):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    text = "x,y\n" + "1,2\n" * 100_000
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2 * len(text), limits[1]))
+    try:
+        with pytest.raises(MachineError, match=r"File too large.*compute\.scratch"):
+            load(text, budget=1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def test_a_pipe_is_read(load, tmp_path):

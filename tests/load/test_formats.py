@@ -1,7 +1,7 @@
 """Workbooks, Parquet, Arrow and JSON Lines."""
 
 import io
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 import polars as pl
@@ -44,6 +44,7 @@ def saved(frame, form):
             [datetime(2024, 2, 1), datetime(2024, 2, 1, 7, 5)],
             [datetime(2024, 2, 1), datetime(2024, 2, 1, 7, 5)],
         ),
+        ([time(7, 30)], [datetime(1970, 1, 1, 7, 30)]),
         ([True, False], [True, False]),
     ],
 )

@@ -127,6 +127,11 @@ def test_an_absent_column_is_the_configs_fault(load):
         load("Title\nx;yeild\n1;2\n", numbers=["yield"])
 
 
+def test_a_name_is_never_a_pattern(load):
+    table = load("^a$,*,^b$,y\na,1,b,2\nc,3,d,4\n", keys=["^a$"], predictors=["*"])
+    assert table.frame.rows() == [("a", 1, "b", 2, 1), ("c", 3, "d", 4, 2)]
+
+
 def test_names_that_differ_only_in_case_must_be_spelled_exactly(load):
     assert load("x,Y,y\n1,2,3\n")["y"] == [3]
     with pytest.raises(DataError, match="could mean either"):

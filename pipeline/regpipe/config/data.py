@@ -83,9 +83,11 @@ class DataConfig(Section):
 
     @field_validator("date_format")
     @classmethod
-    def _has_a_year(cls, form: str | None) -> str | None:
-        if form and not re.search(r"%[YyFDs]", form):
-            raise ValueError('write it with % codes and a year, as in "%d/%m/%Y" or "%m/%d/%y %H:%M".')
+    def _has_a_year_and_more(cls, form: str | None) -> str | None:
+        if form and not re.search(r"%[FDs]|%[Yy].*%|%.*%[Yy]", form):
+            raise ValueError(
+                'write it with % codes for the year and the month, as in "%d/%m/%Y" or "%m/%d/%y %H:%M".'
+            )
         return form
 
     @model_validator(mode="after")

@@ -30,7 +30,9 @@ def write_csv(batches: Iterable[pl.DataFrame], file: Path) -> None:
 def _csv(rows: pl.DataFrame) -> memoryview:
     """Through memory, so that a full disk is Python's own OSError."""
     buffer = io.BytesIO()
-    pl.DataFrame([_shown(cells) for cells in rows]).write_csv(buffer, include_header=False)
+    pl.DataFrame([_shown(cells.alias(str(place))) for place, cells in enumerate(rows)]).write_csv(
+        buffer, include_header=False
+    )
     return buffer.getbuffer()
 
 

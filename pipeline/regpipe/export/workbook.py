@@ -69,7 +69,7 @@ def _write_table(book: Any, name: str, batches: Batches) -> list[str]:
     for batch in batches():
         sheet = sheet or _new_sheet(book, name, batch)
         for part in batch.iter_slices(50_000):
-            columns = [_held(cells) for cells in part]
+            columns = [_held(cells.alias("")) for cells in part]
             cut += sum(int(each.str.ends_with(CUT).sum()) for each in columns if each.dtype == pl.String)
             formats = [styles.get(cells.dtype.base_type()) for cells in columns]
             for row in zip(*(cells.to_list() for cells in columns), strict=True):
@@ -92,7 +92,7 @@ def _new_sheet(book: Any, name: str, batch: pl.DataFrame) -> Any:
     sheet, bold = book.add_worksheet(name), book.add_format({"bold": True, "bottom": 1})
     sheet.freeze_panes(1, 0)
     for place, cells in enumerate(batch.head(100)):
-        lengths = [12] if cells.dtype.is_float() else as_text(cells).str.len_chars().drop_nulls()
+        lengths = [12] if cells.dtype.is_float() else as_text(cells.alias("")).str.len_chars().drop_nulls()
         sheet.set_column(place, place, min(50, max(chain([len(cells.name), 8], lengths)) + 2))
         _write_text(sheet, 0, place, cells.name, bold)
     return sheet

@@ -36,7 +36,7 @@ def read_arrow(source: Source, file: Path, wanted: Sequence[str], data: DataConf
 def _slices(scan: pl.LazyFrame) -> Pieces:
     """Each slice is a query of its own, so the pages that it maps are let go before the next."""
     rows, sample = scan.select(pl.len()).collect().item(), scan.head(1_000).collect()
-    step = max(1, 16 * sources.PIECE_BYTES * sample.height // max(1, size_in_memory(sample)))
+    step = max(1, 8 * sources.PIECE_BYTES * sample.height // max(1, size_in_memory(sample)))
     for start in range(0, max(rows, 1), step):
         piece = scan.slice(start, step).collect()
         yield piece, counting(start + 1, piece.height)

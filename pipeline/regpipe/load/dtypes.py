@@ -4,11 +4,18 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from regpipe.load.spellings import as_text
+from regpipe.load.spellings import Family, as_text
 from regpipe.records import Kind
 
 # Text that a number gives back as it was, unlike 007, 1.10 or an ID of 16 digits.
 SURE_NUMBER = r"^(?:-?(?:0|[1-9][0-9]{0,14})(?:\.(?:0|[0-9]{0,20}[1-9]))?(?:e[-+][0-9]{1,2})?|NA)$"
+FAMILIES: dict[Kind, Family] = {
+    "number": "number",
+    "date": "date",
+    "datetime": "date",
+    "boolean": "boolean",
+    "text": "text",
+}
 
 
 def kind_of(dtype: pl.DataType) -> Kind:
@@ -19,13 +26,19 @@ def kind_of(dtype: pl.DataType) -> Kind:
     return "boolean" if dtype == pl.Boolean else "text"
 
 
-def lossless_dtype(text: pl.Series) -> pl.DataType:
-    """For a column that the model does not use: numbers only where nothing is lost by it."""
-    if not (text.head(100).str.contains(SURE_NUMBER).all() and text.str.contains(SURE_NUMBER).all()):
-        return pl.String()
-    if text.head(100).str.contains("[.e]").any() or text.str.contains("[.e]").any():
-        return pl.Float64()
-    return pl.Int64() if (text != "NA").any() else pl.Null()
+def family_of(dtype: pl.DataType) -> Family:
+    return FAMILIES[kind_of(dtype)]
+
+
+def lossless_dtypes(text: pl.DataFrame) -> dict[str, pl.DataType]:
+    """For columns that the model does not use: numbers only where nothing is lost by it."""
+    cells = pl.all().str
+    sure = pl.DataFrame(
+        [text[each.name] for each in text.select(cells.contains(SURE_NUMBER).all()) if each[0]]
+    )
+    numbers = sure.select(cells.contains("[.e]").filter(pl.all() != "NA").max())
+    dtypes = {True: pl.Float64(), False: pl.Int64(), None: pl.Null()}
+    return dict.fromkeys(text.columns, pl.String()) | {each.name: dtypes[each[0]] for each in numbers}
 
 
 def label_dtype(dtype: pl.DataType) -> pl.DataType:
@@ -54,6 +67,6 @@ def conformed(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
         return cells
     if dtype == pl.String:
         return as_text(cells)
-    if cells.dtype == pl.String:  # numbers and NA, as `lossless_dtype` found
+    if cells.dtype == pl.String:  # numbers and NA, as `lossless_dtypes` found
         return cells.cast(dtype, strict=False) if dtype.is_numeric() else cells.clear(len(cells)).cast(dtype)
     return cells.cast(dtype)

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from regpipe.config.data import DataConfig
-from regpipe.load import spellings
 from regpipe.load.plain import Plain
 from regpipe.load.spellings import Family, is_compact, parse, rivals, without_missing
 
 HUNDREDS = r"^-?[1-9]\d\d$"
+NOTES = {",": "decimal comma", "day": "day before month", "month": "month before day", "year": "year first"}
 
 
 @dataclass
@@ -39,6 +39,14 @@ class Evidence:
             if self.perhaps_grouped[best[0]] > lead and not self.surely_grouped[best[0]]:
                 return [".", ","]
         return best
+
+    def notes(self, family: Family, spelling: str, data: DataConfig) -> list[str]:
+        """What to say of the spelling that was chosen. Nothing, if all would have read the cells alike."""
+        if len(self.best(family, data)) > 1 and family not in self.doubts:
+            return []
+        note = f"dates as {spelling}" if "%" in spelling else NOTES.get(spelling)
+        is_grouped = self.perhaps_grouped[spelling] or self.surely_grouped[spelling]
+        return [each for each in (note, is_grouped and "thousands separators") if each]
 
     def add_plain(self, plain: Plain, cells: pl.Series, lines: pl.Series) -> None:
         self.filled += (filled := plain.values.count())
@@ -93,14 +101,3 @@ class Evidence:
             dict(marks.group_by("mark").sum().sort("mark").rows())
         )
         return readable
-
-
-def decimal_marks(sample: pl.DataFrame, data: DataConfig) -> set[str]:
-    """The decimal marks of those columns of text that are all numbers under just one mark."""
-    marks = set()
-    for cells in sample.select(pl.col(pl.String)):
-        text = without_missing(spellings.cleaned(cells), data, any_case=True).drop_nulls()
-        readers = [mark for mark in ".," if not spellings.numbers(text, mark)["value"].has_nulls()]
-        if len(readers) == 1:
-            marks.add(readers[0])
-    return marks

@@ -23,7 +23,11 @@ from regpipe.load import bucket, columnar, delimited, workbook
 from regpipe.load.source import Pieces, Source, first_line
 
 CHUNK_BYTES = 1_000_000
-PACKED: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+PACKED: dict[bytes, Callable[..., Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY&SY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+}
 # Files are known by their first bytes, since exports often bear the wrong extension.
 READERS = (
     (rb"PAR1", columnar.read_parquet),
@@ -90,7 +94,7 @@ def read(source: Source, wanted: Sequence[str], data: DataConfig, folder: Path, 
                 file = copy(_chunks(file, open, source.name))
         digest = stack.enter_context(ThreadPoolExecutor(1)).submit(_sha256, file)
         for magic, unpack in PACKED.items():
-            if _start(file).startswith(magic):
+            if re.match(magic, _start(file)):
                 file = copy(_chunks(file, unpack, source.name))
         try:
             yield from _reader(file, source.name)(source, file, wanted, data)

@@ -31,7 +31,17 @@ def _distinct(cells: pl.Series) -> pl.Series:
     return cells.gather(cells.hash().arg_unique())
 
 
-def twins(name: str, levels: pl.Series) -> list[str]:
+def level_notices(name: str, levels: pl.Series) -> list[str]:
+    notices = _twins(name, levels)
+    if len(rounded := levels.filter(levels.str.contains(r"^\d[.,]\d+E\+\d\d$"))):
+        notices.append(
+            f"In {name}, {quoted(rounded.min())} looks like an ID that a spreadsheet has rounded, so "
+            "different ones may have become one. Export the column as text."
+        )
+    return notices
+
+
+def _twins(name: str, levels: pl.Series) -> list[str]:
     """A notice of the levels that were probably meant to be one."""
     if (levels.str.len_bytes() != levels.str.len_chars()).any():
         folded = levels.str.normalize("NFKC").str.to_lowercase()

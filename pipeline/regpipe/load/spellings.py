@@ -187,7 +187,9 @@ def _formatted(text: pl.Series, form: str) -> pl.DataFrame:
     values = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
     mark = ZONED if getattr(values.dtype, "time_zone", None) else ""
     values = values.dt.replace_time_zone(None) if mark else values
-    return _unmarked(values.set(values < datetime(1000, 1, 1), None), mark)  # %Y reads 26 as the year 26
+    # %Y reads 26 as the year 26, and %s would take any small count for a time in 1970.
+    earliest = datetime(1980 if "%s" in form else 1000, 1, 1)
+    return _unmarked(values.set(values < earliest, None), mark)
 
 
 def _any_dates(text: pl.Series, order: str) -> pl.DataFrame:

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import polars as pl
 
+from regpipe.errors import MachineError
 from regpipe.load.headers import LINE
 from regpipe.load.plain import Plain
-from regpipe.load.source import Source, size_in_memory
+from regpipe.load.source import Source, first_line, size_in_memory
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,13 @@ class Piece:
 
     def cells(self, name: str) -> pl.Series:
         """A column, which is empty if this input does not have it."""
-        if name in self.frame:
-            return self.frame[name]
-        return pl.repeat(None, self.frame.height, dtype=pl.Null, eager=True).alias(name)
+        cells: pl.Series | None = self.frame.get_column(name, default=None)
+        # Without its name, which Polars would take for a pattern if it were ^a$.
+        return (
+            pl.repeat(None, self.frame.height, dtype=pl.Null, eager=True)
+            if cells is None
+            else cells.alias("")
+        )
 
     def filter(self, keep: pl.Series) -> "Piece":
         return Piece(self.source, self.frame.filter(keep))
@@ -42,9 +47,14 @@ class Spool:
         if self._room >= 0:
             self._held.append((piece, None))
             return
-        with tempfile.NamedTemporaryFile(dir=self._scratch, suffix=".arrow", delete=False) as file:
-            # Written by Python, so that a full disk is an OSError that says so.
-            file.write(piece.frame.write_ipc(None, compression="lz4").getbuffer())
+        try:
+            with tempfile.NamedTemporaryFile(dir=self._scratch, suffix=".arrows", delete=False) as file:
+                piece.frame.write_ipc_stream(file.file)  # compressing would take longer than all the rest
+        except OSError as error:
+            raise MachineError(
+                f"Cannot write a scratch file in {self._scratch}: {first_line(error)}. "
+                "Free some space, or set compute.scratch."
+            ) from None
         self._held.append((Piece(piece.source, pl.DataFrame()), Path(file.name)))
 
     def of(self, sources: Container[Source]) -> Iterator[Piece]:
@@ -62,4 +72,4 @@ class Spool:
 
 
 def _fetch(piece: Piece, file: Path | None) -> Piece:
-    return replace(piece, frame=pl.read_ipc(file.read_bytes())) if file else piece
+    return replace(piece, frame=pl.read_ipc_stream(file)) if file else piece

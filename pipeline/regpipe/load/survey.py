@@ -14,8 +14,8 @@ from regpipe.errors import ConfigError, DataError
 from regpipe.load.asides import Asides
 from regpipe.load.column import Column
 from regpipe.load.condition import SYNTAX, Condition
-from regpipe.load.dtypes import common_dtype, lossless_dtype
-from regpipe.load.evidence import decimal_marks
+from regpipe.load.doubts import decimal_marks
+from regpipe.load.dtypes import common_dtype, lossless_dtypes
 from regpipe.load.headers import LINE, UNNAMED, absent, find, fold, kept_apart
 from regpipe.load.plain import bare_dtype
 from regpipe.load.source import Pieces, Source
@@ -119,25 +119,19 @@ class Survey:
 
     def _observe(self, piece: Piece, pool: ThreadPoolExecutor) -> dict[int, pl.DataType]:
         """Gives the places of the columns whose text is no longer needed, with their type."""
-        source = piece.source
-
-        def observe(name: str) -> None:
-            cells, dtypes = piece.cells(name), self._dtypes[name]
-            for column in filter(None, (self.columns.get(name), self.filters.get(name))):
-                if (plain := column.observe(source, cells, piece.lines)) is not None:
-                    piece.plain[name] = plain
-            if not source.laid_out:
-                dtypes.add(cells.dtype)
-            elif cells.null_count() < len(cells) and pl.String not in dtypes:
-                is_spare = cells.dtype == pl.String and name not in self.columns
-                dtypes.add(lossless_dtype(cells) if is_spare else cells.dtype)
-
-        names = piece.frame.columns[:-1]
+        source, names = piece.source, piece.frame.columns[:-1]
         for name in names:
             self._dtypes.setdefault(name, set())  # in the input's order
         if piece.frame.is_empty():
             return source.bare
-        list(pool.map(observe, names))
+
+        def show(name: str) -> None:
+            for column in filter(None, (self.columns.get(name), self.filters.get(name))):
+                if plain := column.census.observe(source, piece.cells(name), piece.lines):
+                    piece.plain[name] = plain
+
+        list(pool.map(show, [name for name in names if name in self.columns or name in self.filters]))
+        self._note_dtypes(piece)
         if source.laid_out:
             if source not in self.asides:
                 self.asides[source] = Asides(piece)
@@ -152,6 +146,19 @@ class Survey:
             and name not in self.filters
             and (dtype := bare_dtype(piece.cells(name), piece.plain.get(name)))
         }
+
+    def _note_dtypes(self, piece: Piece) -> None:
+        dtypes = dict(piece.frame.drop(LINE).schema)
+        if piece.source.laid_out:  # where an empty column has no type, and text may be numbers
+            dtypes = {name: dtype for name, dtype in dtypes.items() if piece.cells(name).count()}
+            spare = [
+                name
+                for name, dtype in dtypes.items()
+                if dtype == pl.String and name not in self.columns and pl.String not in self._dtypes[name]
+            ]
+            dtypes |= lossless_dtypes(piece.frame[spare]) if spare else {}
+        for name, dtype in dtypes.items():
+            self._dtypes[name].add(dtype)
 
     def _decide(self) -> None:
         if not self.rows:

@@ -47,7 +47,7 @@ class Table:
         self._empty_in: dict[str, None] = {}
         self.estimated_rows = survey.rows
         self.columns = tuple(
-            ColumnReading(name=name, input_name=own, kind=column.kind, how=", ".join(column.notes) or None)
+            ColumnReading(name=name, input_name=own, kind=column.kind, how=column.how)
             for name in survey.request.roles.by_column
             if (own := survey.names.get(name)) and (column := survey.columns[own])
         )
@@ -143,7 +143,8 @@ class Table:
                 notices.append(f"{source.name} is a copy of {first}, so its rows count twice.")
         if (more := len(notices) - MOST_NOTICES) > 1:
             notices[MOST_NOTICES:] = [f"There are {more:,} more notices about the files."]
-        notices += [notice for column in self._survey.columns.values() for notice in column.notices()]
+        for column in self._survey.columns.values():
+            notices += column.census.notices(column.family)
         if self._unknown:
             name = next(iter(self._empty_in), "the column")
             notices.append(

@@ -33,15 +33,17 @@ class Totals:
         self._carried: dict[str, tuple[float, int]] = defaultdict(lambda: (0.0, 0))
 
     def observe(self, piece: Piece, rows_above: int = 0) -> None:
-        labelled = set(self._suspects["column"].unique()) if self._suspects.height else ()
-        for cells in piece.frame:
-            searched = len(cells) if cells.name in labelled else SEARCHED_ROWS - rows_above
-            is_text = cells.dtype == pl.String and cells.name not in piece.plain
-            if is_text and searched > 0 and cells.head(searched).str.contains(LABEL).any():
-                found = pl.DataFrame(
-                    {LINE: piece.lines, "column": cells.name, "label": cells.str.strip_chars()}
-                )
-                self._suspects = pl.concat([self._suspects, found.filter(cells.str.contains(LABEL))])
+        text = pl.DataFrame(
+            [each for each in piece.frame if each.dtype == pl.String and each.name not in piece.plain]
+        )
+        names = set(self._suspects["column"].unique()) if self._suspects.height else set()
+        if rows_above < SEARCHED_ROWS:
+            searched = text.head(SEARCHED_ROWS - rows_above)
+            names |= {each.name for each in searched.select(pl.all().str.contains(LABEL).any()) if each[0]}
+        for name in (name for name in text.columns if name in names):
+            cells = piece.cells(name)
+            found = pl.DataFrame({LINE: piece.lines, "column": name, "label": cells.str.strip_chars()})
+            self._suspects = pl.concat([self._suspects, found.filter(cells.str.contains(LABEL))])
 
     def has_suspects(self, tail: Piece, measures: Mapping[str, Column], known: Iterable[str]) -> bool:
         """`tail` is the last rows; `known` the labels that `where` speaks of, which are left to it."""

@@ -52,8 +52,8 @@ def read(source: Source, file: Path, wanted: Sequence[str], data: DataConfig) ->
     _, lines = without_blank_rows(texts[top + 1 :], counting(top + 2, texts.height - top - 1))
     columns = zip(names, texts[lines - 1], floats[lines - 1], flags[lines - 1], strict=True)
     frame = pl.DataFrame({name: _column(t, f, b, data.decimal) for name, t, f, b in columns})
-    for cells in frame.select(pl.col(pl.String)):
-        if header_score([cells.name], wanted):
+    for cells in frame:
+        if cells.dtype == pl.String and header_score([cells.name], wanted):
             _refuse_half_read_dates(cells, lines, source)
     yield frame, lines
 
@@ -115,7 +115,8 @@ def _column(texts: pl.Series, floats: pl.Series, flags: pl.Series, decimal: str 
     if decimal is None and typed.str.contains(r"^[^\pL]*\d,(\d\d?|\d{4,})[^\pL\d]*$").any():
         decimal = ","
     cells = numbers.str.replace(".", decimal or ".", literal=True).zip_with(is_number, texts)
-    # A date cell reads as ISO text.
+    # A date cell reads as ISO text, and a time of day as one on Excel's day zero.
+    cells = cells.str.replace("^1899-12-31 ", "1970-01-01 ")
     moments = cells.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
     days = cells.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1")
     if cells.null_count() == moments.null_count() < len(cells):
