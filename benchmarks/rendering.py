@@ -99,8 +99,9 @@ def many_groups(folder: Path) -> None:
     report, fit, run = regpipe("run", small), regpipe("fit", large), regpipe("run", large)
     print(
         f"100,000 groups of 100 rows: fit {fit.seconds:.1f} s, run {run.seconds:.1f} s; the difference is "
-        f"{(run.seconds - fit.seconds) / report.seconds:.2f} of the {report.seconds:.1f} s that 200 such groups "
-        f"take (target 1); in CPU time {(run.cpu_seconds - fit.cpu_seconds) / report.cpu_seconds:.2f}"
+        f"{(run.seconds - fit.seconds) / report.seconds:.2f} of the {report.seconds:.1f} s that 200 "
+        f"such groups take (target 1); "
+        f"in CPU time {(run.cpu_seconds - fit.cpu_seconds) / report.cpu_seconds:.2f}"
     )
 
 
@@ -115,7 +116,8 @@ def huge_group(folder: Path) -> None:
     print(
         f"render of one group: 5M rows {large.seconds:.1f} s, 1,000 rows {small.seconds:.1f} s: "
         f"{large.seconds / small.seconds:.2f}x (target about 1x); in CPU time "
-        f"{large.cpu_seconds / small.cpu_seconds:.2f}x; the planted outlier is {'marked' if shown else 'NOT marked'}"
+        f"{large.cpu_seconds / small.cpu_seconds:.2f}x; "
+        f"the planted outlier is {'marked' if shown else 'NOT marked'}"
     )
 
 

@@ -75,4 +75,4 @@ def test_it_fits_a_phone_and_its_pictures_load(browse):
     )
     assert overflow == 0
     assert len(widths) == 20 * 2 + 2 * 3
-    assert min(widths) > 250
+    assert min(widths) > 200

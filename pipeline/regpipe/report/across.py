@@ -141,8 +141,8 @@ def _pooling(run: SavedRun, shape: Shape) -> list[str]:
     tests = {name: row for name, row in tests.items() if row["p_value"] is not None}
     differ = {name: row["p_value"] < 1 - shape.model.level for name, row in tests.items()}
     evidence = {
-        name: f"(F = {number(row['statistic'])} on {row['df']:,.0f} and {row['df_residual']:,.0f} df, "
-        f"{p_clause(row['p_value'])})"
+        name: f"(F\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{number(row['statistic'])} "
+        f"on {row['df']:,.0f} and {row['df_residual']:,.0f} df, {p_clause(row['p_value'])})"
         for name, row in tests.items()
     }
     slopes, fit = ("slopes", "line") if shape.has_slope else ("coefficients, intercepts aside,", "fit")

@@ -53,7 +53,7 @@ def p_value(p: float | None) -> str:
 
 
 def p_clause(p: float) -> str:
-    return f"p\N{NO-BREAK SPACE}{'' if p < SMALLEST_P else '= '}{p_value(p)}"
+    return f"p {'' if p < SMALLEST_P else '= '}{p_value(p)}".replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def stars(p: float | None) -> str:

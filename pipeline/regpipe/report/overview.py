@@ -17,7 +17,7 @@ from regpipe.report.tables import error_kind, figures
 from regpipe.report.verdict import verdict
 from regpipe.runs.saved import SavedRun
 
-MOST_PICTURES, MOST_FLAGGED, MOST_NAMES, MOST_CHANGES, MOST_INPUTS = 8, 8, 16, 10, 3
+MOST_PICTURES, MOST_FLAGGED, MOST_NAMES, MOST_CHANGES, MOST_INPUTS = 8, 8, 24, 10, 3
 R_SQUARED = ".r_squared"
 LONGEST_FACT = 130  # ems; run.json has the whole
 FEW_FLAGGED = 4  # these need no summary by kind
