@@ -49,24 +49,24 @@ def write_data(file: Path, millions: int) -> None:
     parts.sink_csv(file) if file.suffix == ".csv" else parts.sink_parquet(file)
 
 
-def resident_bytes(process: psutil.Process) -> int:
-    """Summed over the process and all that it started, so shared libraries count once for each."""
-    total = 0
-    with suppress(psutil.Error):
-        for each in (process, *process.children(recursive=True)):
-            with suppress(psutil.Error):
-                total += each.memory_info().rss
-    return total
+def peak_bytes(run: psutil.Popen) -> int:
+    """Summed over the process and all that it starts, so shared libraries count once for each."""
+    peak = 0
+    while run.poll() is None:
+        with suppress(psutil.Error):
+            family = [run, *run.children(recursive=True)]  # slow, so only twice a second
+            for _ in range(25):
+                time.sleep(0.02)
+                peak = max(peak, sum(each.memory_info().rss for each in family))
+    return peak
 
 
 def measure(data: Path, settings: str = "") -> Measured:
     with tempfile.TemporaryDirectory(dir=data.parent) as folder:
         config = Path(folder, "meters.toml")
         config.write_text(CONFIG.format(data=f"../{data.name}", budget=BUDGET) + settings)
-        run, peak = psutil.Popen([sys.executable, "-m", "regpipe", "run", "--quiet", str(config)]), 0
-        while run.poll() is None:
-            peak = max(peak, resident_bytes(run))
-            time.sleep(0.02)
+        run = psutil.Popen([sys.executable, "-m", "regpipe", "run", "--quiet", str(config)])
+        peak = peak_bytes(run)
         if run.returncode:
             raise SystemExit(f"regpipe exited {run.returncode}")
         manifest = json.loads(Path(folder, "reports/meters/latest/run.json").read_bytes())

@@ -92,7 +92,7 @@ def connect(scheduler: str) -> Iterator[Cluster]:
             ) from None
         except distributed.scheduler.NoWorkerError:
             raise MachineError(f"The Dask scheduler at {scheduler} has lost all its workers.") from None
-        except (CancelledError, distributed.comm.CommClosedError, distributed.client.ClosedClientError):
+        except (CancelledError, distributed.comm.core.CommClosedError, distributed.client.ClosedClientError):
             raise MachineError(f"The connection to the Dask scheduler at {scheduler} was lost.") from None
 
 

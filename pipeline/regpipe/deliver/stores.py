@@ -1,19 +1,17 @@
 """Where an archive copy goes: a folder, or S3. Neither ever replaces a file."""
 
 import hashlib
-import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from datetime import timedelta
 from pathlib import Path
 from typing import Any, Protocol
 
 from regpipe.config import Config
 from regpipe.config.delivery import ArchiveConfig
-from regpipe.errors import DeliveryError, require_extra
+from regpipe.errors import DeliveryError
 from regpipe.runs import checksums, durable
+from regpipe.s3 import objects_under
 
 # A conditional write must be one request, which is held in memory.
 LARGEST_SINGLE_REQUEST = 32 * 2**20
@@ -62,32 +60,18 @@ class FolderStore:
             partial.unlink(missing_ok=True)
 
 
+@dataclass(frozen=True)
 class BucketStore:
-    def __init__(self, url: str) -> None:
-        require_extra("s3", "obstore", "An archive on S3")
-        from obstore.store import S3Store
+    location: str
 
-        self.location = url
-        bucket, _, prefix = url.removeprefix("s3://").partition("/")
-        # Not as `client_options`, which would discard AWS_ALLOW_HTTP and the proxy settings.
-        patience: dict[str, Any] = {"timeout": os.environ.get("AWS_TIMEOUT", "120s")}
-        with self._errors_explained():
-            self._store = S3Store(
-                bucket,
-                prefix=prefix or None,
-                checksum_algorithm="SHA256",  # so the server refuses what was damaged on the way
-                **patience,
-                retry_config={
-                    "max_retries": 4,
-                    "retry_timeout": timedelta(minutes=2),
-                    "backoff": {"init_backoff": timedelta(seconds=0.5)},
-                },
-            )
+    def __post_init__(self) -> None:
+        with self._objects():  # so that a missing extra shows before anything is sent
+            pass
 
     def sha256(self, name: str) -> str | None:
-        with self._errors_explained():
+        with self._objects() as objects:
             try:
-                stored = self._store.get(name)
+                stored = objects.get(name)
             except FileNotFoundError:
                 return None
             digest = hashlib.sha256()
@@ -96,23 +80,13 @@ class BucketStore:
             return digest.hexdigest()
 
     def create(self, name: str, source: Path) -> None:
-        with self._errors_explained():
+        with self._objects() as objects:
             if source.stat().st_size <= LARGEST_SINGLE_REQUEST:
-                self._store.put(name, source, mode="create")
+                objects.put(name, source, mode="create")
             elif self.sha256(name) is None:
-                self._store.put(name, source, max_concurrency=4, chunk_size=LARGEST_SINGLE_REQUEST // 2)
+                objects.put(name, source, max_concurrency=4, chunk_size=LARGEST_SINGLE_REQUEST // 2)
             else:
                 raise DeliveryError(f"{self.location}/{name} is there already.")
 
-    @contextmanager
-    def _errors_explained(self) -> Iterator[None]:
-        from obstore.exceptions import BaseError
-
-        try:
-            yield
-        except (BaseError, FileNotFoundError) as error:
-            # Below its first paragraph, the library's message is a dump of Rust structures.
-            cause = " ".join(str(error).split("\n\n")[0].split())
-            raise DeliveryError(
-                f"{cause}\nCheck that the bucket exists, and the AWS_* variables for its keys and region."
-            ) from None
+    def _objects(self) -> AbstractContextManager[Any]:
+        return objects_under(self.location, "An archive on S3", DeliveryError)

@@ -5,15 +5,16 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
 import polars as pl
 
-from regpipe.errors import MachineError, require_extra
+from regpipe.errors import MachineError
+from regpipe.s3 import objects_under
 
 # Readers want one stretch of a sorted file, and skip the row groups outside it.
 ROW_GROUP = 20_000
@@ -103,23 +104,9 @@ class BucketStore:
             for page in objects.list():
                 objects.delete([each["path"] for each in page])
 
-    @contextmanager
-    def _objects(self) -> Iterator[Any]:
-        require_extra("s3", "obstore", "A compute.scratch on S3")
-        from obstore.exceptions import BaseError
-        from obstore.store import S3Store
-
-        bucket, _, prefix = self.url.removeprefix("s3://").partition("/")
-        # The default of 30 s is for a whole file. As `client_options`, these would displace AWS_ALLOW_HTTP.
-        patience: dict[str, Any] = {"timeout": "1h", "read_timeout": "60s"}
-        try:
-            yield S3Store(bucket, prefix=prefix, retry_config={"max_retries": 4}, **patience)
-        except (BaseError, FileNotFoundError) as error:
-            cause = " ".join(str(error).split("\n\n")[0].split())
-            raise MachineError(
-                f"Cannot use compute.scratch ({self.url}): {cause}\n"
-                "Check that the bucket exists, and the AWS_* variables for its keys and region."
-            ) from None
+    def _objects(self) -> AbstractContextManager[Any]:
+        opening = f"Cannot use compute.scratch ({self.url}): "
+        return objects_under(self.url, "A compute.scratch on S3", MachineError, opening)
 
 
 def write_table(frame: pl.DataFrame, file: Path, **packing: Any) -> None:
