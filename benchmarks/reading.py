@@ -38,10 +38,10 @@ def load(file: Path, batch_bytes: int = BATCH_BYTES) -> int:
     return sum(batch.height for batch in table.batches())
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
+def seconds(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
+    start = clock()
     work()
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def time_and_peak(file: Path, batch_bytes: int) -> tuple[float, float]:
@@ -54,7 +54,7 @@ def time_and_peak(file: Path, batch_bytes: int) -> tuple[float, float]:
 
 def growth(measured: Iterator[tuple[float, float]]) -> str:
     (time_before, peak_before), (taken, peak) = next(measured), next(measured)
-    return f"{taken:.2f} s, {taken / time_before:.1f}x the time; {peak:.0f} MB, {peak / peak_before:.2f}x the peak"
+    return f"{taken:.2f} s ({taken / time_before:.1f}x), peak {peak:.0f} MB ({peak / peak_before:.2f}x)"
 
 
 def main() -> None:
@@ -62,9 +62,13 @@ def main() -> None:
         small, large = Path(folder, "1M.csv"), Path(folder, "10M.csv")
         write_data(small, 1)
         write_data(large, 10)
-        pairs = [(seconds(lambda: load(small)), seconds(lambda: pl.read_csv(small))) for _ in range(15)]
-        ours, theirs = map(min, zip(*pairs, strict=True))
-        print(f"Reading 1M rows: {ours:.3f} s, {ours / theirs:.1f}x polars.read_csv (target: within 3x)")
+        for name, clock in (("wall", time.perf_counter), ("CPU", time.process_time)):
+            pairs = [
+                (seconds(lambda: load(small), clock), seconds(lambda: pl.read_csv(small), clock))
+                for _ in range(15)
+            ]
+            ours, theirs = map(min, zip(*pairs, strict=True))
+            print(f"1M rows, {name} time: {ours:.3f} s, {ours / theirs:.1f}x polars.read_csv (target: 3x)")
         write_data(larger := Path(folder, "20M.csv"), 20)
         jobs = [(small, ALL), (large, ALL), (large, BATCH_BYTES), (larger, BATCH_BYTES)]
         for file in (large, larger):

@@ -37,13 +37,12 @@ class Loaded:
 @pytest.fixture
 def load(tmp_path):
     """Reads `content` as data.csv, for the model y ~ x. Other keywords are those of [data]."""
-    scratch = tmp_path / ".scratch"
-    scratch.mkdir()
 
     def load(content=None, keys=(), numbers=("y",), predictors=("x",), factors=(), budget=10**9, **data):
         if content is not None:
             (tmp_path / "data.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
             data["path"] = "data.csv"
+        scratch = Path(tempfile.mkdtemp(prefix=".scratch", dir=tmp_path))
         roles = Roles.of(keys, numbers, predictors, factors)
         table = open_table(DataConfig(**data), roles, tmp_path, scratch, budget)
         loaded = Loaded(list(table.batches()), table.account())
