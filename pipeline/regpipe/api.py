@@ -16,7 +16,8 @@ from regpipe.errors import ConfigError
 from regpipe.load import type_frame
 from regpipe.load.spellings import cleaned
 from regpipe.model import Fits
-from regpipe.model.groups import Groups
+from regpipe.model.fitting import Plan, fit_groups
+from regpipe.model.groups import GROUP, Groups
 from regpipe.model.levels import check_references
 from regpipe.records import ColumnReading
 from regpipe.review.findings import findings
@@ -67,7 +68,9 @@ class Result:
 
     @cached_property
     def findings(self) -> pl.DataFrame:
-        return findings(Summary.of(self._part, None), self._part.plan.model, self._part.plan.design)
+        plan = self._part.plan
+        searched = Part(self._part.frame, fit_groups(plan, self._threads))
+        return findings(Summary.of(searched, None), plan.model, plan.design)
 
     def predict(self, new: pl.DataFrame) -> pl.DataFrame:
         """The `predictions` table. Without the group's columns, a row goes to every group."""
@@ -76,9 +79,9 @@ class Result:
         needed = set(model.parsed.predictor_columns) - set(model.group_by)
         given = {name.strip().casefold() for name in new.columns}
         roles = {n: role for n, role in model.roles.by_column.items() if n in needed or n.casefold() in given}
-        typed, columns = type_frame(new, Roles(roles))
+        typed, columns = type_frame(new, Roles(roles), like=self._columns)
         rows = typed.drop(".row").rename({column.input_name: column.name for column in columns})
-        found, notices = predictions(Fits.from_table(model, self._columns, table.drop(".group")), [rows])
+        found, notices = predictions(Fits.from_table(model, self._columns, table.drop(GROUP)), [rows])
         for notice in notices:
             warnings.warn(notice, stacklevel=2)
         return found
@@ -135,7 +138,7 @@ def fit(
         rows = rows.with_columns(cleaned(rows[key].cast(pl.String)) for key in unclean)
         groups = Groups.of(rows, model.group_by, model.order_by)
     threads = workers or default_workers()
-    part = Part.fit(rows, groups, model, columns, threads)
+    part = Part(rows, fit_groups(Plan.of(rows, groups, model, columns), threads, for_findings=False))
     if not part.plan.fitted.any():
         raise nothing_fitted(part.glance, Counter(part.plan.rows.exclusions.counts()))
     check_references(model, part.plan.design, part.plan.rows.learned.levels)

@@ -104,7 +104,7 @@ def across_groups(
 
     keys, comparison = summary.keys, _comparison(config, data.account, previous)
     if previous and comparison.state == "compared":
-        changed = changes.compare(summary, model, previous)
+        changed = changes.compare(summary, model, design, previous)
         keys, found = changed.keys, [*found, *changed.findings]
         tables["changes"] = with_keys(changed.table, keys)
     if comparison.same_input:

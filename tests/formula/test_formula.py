@@ -81,6 +81,10 @@ def test_intercept(right, intercept):
         ("y ~ a:", "offset(b)", "only be added"),
         ("y ~ ", ".", "Name them"),
         ("y ~ a + ", "y", "response"),
+        ("y ~ I(1 ", "< a < 3)", "do not chain"),
+        ("y ~ (a ", "> 2)", "inside I()"),
+        ("y ~ a ", "| g", "group_by"),
+        ("y ~ poly(a, 2, ", "TRUE)", "raw = TRUE"),
         ("y ~ ", "system(a)", "not a function"),
     ],
 )

@@ -158,3 +158,51 @@ def test_one_cluster_gives_no_error_rather_than_a_tiny_one():
     result = regpipe.fit(frame(**GOOD, c=[1] * 4), "y ~ x", standard_errors="cluster", cluster="c")
     assert result.coefficients["std_error"].to_list() == [None, None]
     assert "one cluster" in result.glance["note"][0]
+
+
+def test_a_loggers_largest_float_is_excluded():
+    glance, coefficients = beside_a_good_group(x=[1, 2, 3, 4], y=[2, 4, 1.7e308, 8])
+    assert (glance["n_excluded"], coefficients["estimate"][1]) == (1, approx(2))
+
+
+def test_differences_of_huge_integers_are_exact():
+    data = frame(a=[17 * 10**17] * 2, b=[17 * 10**17 + 50, 17 * 10**17 + 55])
+    assert regpipe.fit(data, "I(b - a) ~ 1").coefficients["estimate"][0] == 52.5
+
+
+@pytest.mark.parametrize("formula", ["I(y - x) ~ x", "y ~ x + offset(x)"])
+def test_a_difference_that_is_constant_but_for_rounding(formula):
+    x = [1.1, 2.3, 5.7, 9.9, 33.3, 150.7, 700.1]
+    glance = regpipe.fit(frame(x=x, y=[round(each + 0.1, 1) for each in x]), formula).glance
+    assert glance.select("sigma", "r_squared").row(0) == (0, None)
+
+
+def test_a_float32_limit_as_typed_is_no_extrapolation():
+    result = regpipe.fit(frame(x=[0.1, 0.2, 0.7], y=[1, 3, 2]).cast(pl.Float32), "y ~ x")
+    assert result.predict(frame(x=[0.1, 0.7, 0.7001]))[".extrapolated"].to_list() == [False, False, True]
+
+
+def test_a_year_is_not_taken_for_a_day():
+    result = regpipe.fit(frame(x=[date(2020, 1, day) for day in GOOD["x"]], y=GOOD["y"]), "y ~ x")
+    with pytest.raises(DataError):
+        result.predict(frame(x=[2021]))
+
+
+def test_an_earlier_runs_columns_can_be_modelled():
+    result = regpipe.fit(pl.DataFrame({".fitted": GOOD["x"], ".resid": GOOD["y"]}), ".resid ~ .fitted")
+    found = result.predict(pl.DataFrame({".fitted": [5], ".resid": [7]}))
+    assert found.select(".fitted_input", ".fitted", ".resid").row(0) == approx((5, 6.5, 0.5))
+
+
+@pytest.mark.parametrize("name", [".group", "*", "^x$"])
+def test_a_reserved_name_is_refused(name):
+    with pytest.raises(ConfigError, match="Rename"):
+        regpipe.fit(frame(**GOOD, **{name: 1}), "y ~ x", name)
+
+
+def test_an_excluded_row_does_not_change_pooling():
+    x = np.tile(np.arange(1.0, 9), 2)
+    clean = frame(g=["a"] * 8 + ["b"] * 8, x=x, y=x**2 + np.sin(np.arange(16)))
+    stray = pl.concat([clean, frame(g=["a"], x=[999_999.0])], how="diagonal")
+    raw = regpipe.fit(clean, "y ~ x + I(x^2) + I(x^3)", "g").pooling
+    assert regpipe.fit(stray, "y ~ poly(x, 3)", "g").pooling.rows() == [approx(row) for row in raw.rows()]

@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 import regpipe
+from regpipe.errors import DataError
 from regpipe.model.groups import Groups
 from regpipe.tables.adjust import benjamini_hochberg
 
@@ -47,3 +48,25 @@ def test_a_key_named_like_a_result_column_is_renamed_but_not_in_augmented():
 def test_p_values_are_adjusted_within_each_family():
     p, family = np.array([0.01, 0.5, 0.04, np.nan, 0.03, 0.1]), np.array([0, 1, 0, 0, 0, 1])
     assert benjamini_hochberg(p, family) == pytest.approx([0.03, 0.5, 0.04, np.nan, 0.04, 0.2], nan_ok=True)
+
+
+@pytest.mark.parametrize("labels", [["W9", "W10", "W11"], ["2023-Q4", "2024-Q1", "2024-Q2"]])
+def test_labels_of_one_pattern_are_in_the_order_of_their_numbers(labels):
+    assert Groups.of(pl.DataFrame({"t": [None, *labels[::-1]]}), [], "t").segments.rows.tolist() == [
+        3,
+        2,
+        1,
+        0,
+    ]
+
+
+@pytest.mark.parametrize("labels", [["Jan", "Feb"], ["Q4 2023", "Q1 2024"]])
+def test_other_text_gives_no_order(labels):
+    with pytest.raises(DataError, match="order in time is not plain"):
+        regpipe.fit(pl.DataFrame({"t": labels, "y": [1, 2]}), "y ~ 1", order_by="t")
+
+
+@pytest.mark.parametrize(("key", "wanted"), [("007", 7), ("0,5", 0.5), ("2.50", 2.5), ("true", True)])
+def test_a_row_to_predict_finds_its_group_by_value(key, wanted):
+    result = regpipe.fit(pl.DataFrame({"g": [key, "7,000"], "y": [1, 2]}), "y ~ 1", "g")
+    assert result.predict(pl.DataFrame({"g": [wanted]})).select("g", ".fitted").rows() == [(key, 1)]

@@ -42,6 +42,7 @@ def test_a_rule_can_name_groups(job):
         ({"require": "r_sqared > 0.5"}, "r_squared"),
         ({"require": "estimate > 0"}, 'add term = "..."'),
         ({"require": "r_squared > 0.5 nobs"}, "cannot be used"),
+        ({"require": "5 < nobs + 1 < 6"}, "does not chain"),
         ({"require": "r_squared"}, "not true or false"),
         ({"require": "estimate > 0", "term": "z"}, 'no term "z"'),
     ],
@@ -84,3 +85,41 @@ def test_a_contrast_with_another_reference_level_is_not_judged(job):
     night({"a": 0, "b": 10, "c": 30})
     night({"b": 10, "c": 30})
     assert changes(job, "fc") == {"A": None}
+
+
+@pytest.mark.parametrize(
+    ("rule", "passed"),
+    [
+        ("sqrt(estimate) > 0", False),
+        ("not log(estimate) < 9", False),
+        ("estimate < 0 or sqrt(estimate) > 9", True),
+    ],
+)
+def test_an_undefined_number_meets_no_condition(job, rule, passed):
+    job.feed({"A": -2}).configure(check=[{"name": "c", "require": rule, "term": "x"}])()
+    assert table(job, "checks")["passed"].to_list() == [passed]
+
+
+def test_the_units_of_poly_change_with_the_rows(job):
+    job.configure(model={"formula": "y ~ poly(x, 2)", "group_by": "site"})()
+    job.feed({"Leeds": 2, "York": 3})()
+    assert changes(job, "poly(x, 2)1") == {"Leeds": "steady", "York": "moved"}
+    job.feed(rows=60)()
+    assert set(table(job, "changes")["change"]) == {None}
+
+
+def test_exact_fits_move_only_by_more_than_rounding(job):
+    for start, constant in ((0, 5), (0.7, 6)):
+        rows = [f"A,{x + start},{1e6 * (x + start) / 3}\nB,{x},{constant}\n" for x in range(10)]
+        (job.folder / "data.csv").write_text("site,x,y\n" + "".join(rows))
+        job()
+    assert changes(job, "(Intercept)") == {"A": "steady", "B": "moved"}
+
+
+@pytest.mark.parametrize(("typed", "stored"), [(("true", "false"), True), (("1", "2"), 1.0)])
+def test_a_key_may_change_its_type_between_runs(job, typed, stored):
+    job.feed(dict.fromkeys(typed, 2))()
+    job.feed({"any": 2})
+    pl.read_csv(job.folder / "data.csv").with_columns(site=stored).write_parquet(job.folder / "data.parquet")
+    job.configure(data={"path": "data.parquet"}, report={"formats": ["html"]})()
+    assert table(job, "changes").filter(term="x")["change"].to_list() == ["steady", "gone"]

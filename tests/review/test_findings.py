@@ -82,3 +82,59 @@ def test_a_group_without_a_fit_comes_before_a_misfit():
     y = pl.when(pl.col("g") == 0).then(pl.col("x") ** 2).when(pl.col("g") == 1).then("y")
     result = regpipe.fit(lines([2, 2, 2]).with_columns(y=y), "y ~ x", "g")
     assert kinds(result)[:2] == [(2, "not_fitted"), (0, "curvature")]
+
+
+@pytest.mark.parametrize(("formula", "repeats"), [("y ~ f", 2), ("y ~ f", 3), ("y ~ f + turn", 2)])
+def test_duplicates_and_pairs_are_no_unequal_spread(formula, repeats):
+    row = pl.int_range(pl.len()).over("g")
+    data = lines([0] * 300, 12 * repeats).with_columns(f=(row // repeats).cast(str) + "f", turn=row % 2 == 0)
+    assert regpipe.fit(data, formula, "g").findings.height <= 3
+
+
+def test_levels_that_differ_in_spread_are_found():
+    data = lines([0], 80).with_columns(f=pl.col("x") > 5, y=pl.col("y") * (1 + 5 * (pl.col("x") > 5)))
+    assert kinds(regpipe.fit(data, "y ~ f", "g")) == [(0, "unequal_spread")]
+
+
+@pytest.mark.parametrize(("rows", "spoiled"), [(40, [5, 14, 30]), (20, [4, 13]), (200, range(0, 200, 10))])
+def test_outliers_do_not_hide_one_another(rows, spoiled):
+    data = lines([1], rows).with_columns(y=pl.when(pl.row_index().is_in(spoiled)).then(-999).otherwise("y"))
+    found = regpipe.fit(data, "y ~ x", "g").findings.filter(finding="outlier")
+    assert found[".row"].item() - 1 in spoiled
+
+
+@pytest.mark.parametrize(
+    ("y", "rows"),
+    [
+        ((pl.col("y") / 2).round(), 4),
+        ((pl.col("y") / 2).round(), 6),
+        ((pl.col("y") > 1.645).cast(int), 60),
+        ((pl.col("x") / 3).round_sig_figs(15), 60),
+        ((pl.col("x") / 3).round(2), 60),
+        ((pl.col("x") * 1.8 + 32).cast(pl.Float32), 60),
+    ],
+    ids=["four whole numbers", "six", "rare events", "15 digits", "2 decimals", "Float32"],
+)
+def test_the_rounding_of_the_data_is_no_misfit(y, rows):
+    found = regpipe.fit(lines([0] * 300, rows).with_columns(y=y), "y ~ x", "g").findings
+    assert found.filter(pl.col("finding") != "unlike_others").height <= 3
+
+
+def test_a_symmetric_u_is_curved():
+    data = pl.DataFrame({"g": 0, "x": range(-10, 11)}).with_columns(y=pl.col("x") ** 2)
+    assert kinds(regpipe.fit(data, "y ~ x", "g")) == [(0, "curvature")]
+
+
+def test_a_level_with_one_row_hides_no_influential_row():
+    data = lines([2]).with_columns(
+        f=pl.row_index() == 0, x=pl.when(pl.row_index() == 7).then(1e3).otherwise("x")
+    )
+    assert regpipe.fit(data, "y ~ x + f", "g").findings.filter(finding="influence")[".row"].to_list() == [8]
+
+
+@pytest.mark.parametrize("formula", ["y ~ x * f", "y ~ scale(x) * f"])
+def test_coefficients_of_another_sense_are_not_compared(formula):
+    level = pl.row_index() % 3
+    data = lines([1] * 12, 60).with_columns(f=level.cast(str) + "f", y=pl.col("y") + 2 * level * pl.col("x"))
+    lacking = data.filter((pl.col("g") > 0) | (pl.col("f") != "0f"), (pl.col("g") != 1) | (pl.col("x") < 3))
+    assert kinds(regpipe.fit(lacking, formula, "g")) == []

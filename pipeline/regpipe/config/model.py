@@ -1,5 +1,6 @@
 """The [model], [predict] and [[check]] sections."""
 
+import re
 from datetime import date, datetime
 from functools import cached_property
 from typing import Literal, Self
@@ -12,6 +13,8 @@ from regpipe.formula import Formula, FormulaError, Node, parse_formula, parse_we
 from regpipe.roles import Roles
 
 StandardErrors = Literal["classical", "HC0", "HC1", "HC2", "HC3", "cluster", "newey-west"]
+# The fit's own working columns, and what Polars takes for a pattern.
+RESERVED = re.compile(r"\.(group|run|rows|new_row|bad|bucket|name|rank|passed)|\*|\^.*\$")
 Cell = bool | int | float | str | datetime | date
 
 
@@ -64,6 +67,8 @@ class ModelConfig(Section):
             raise ValueError('lags needs standard_errors = "newey-west".')
         if len({key.casefold() for key in self.group_by}) < len(self.group_by):
             raise ValueError("group_by names a column twice.")
+        if reserved := next((name for name in self.roles.by_column if RESERVED.fullmatch(name)), None):
+            raise ValueError(f'the name "{reserved}" has a meaning of its own here. Rename that column.')
         columns = self.parsed.predictor_columns
         for column in self.reference:
             if column not in columns:

@@ -1,17 +1,16 @@
 """Everything that regpipe computes for one block of groups."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regpipe.core import inference
+from regpipe.core import diagnostics, evidence, inference
 from regpipe.core.arrays import Floats, Ints, floats
 from regpipe.core.covariance import covariance
-from regpipe.core.diagnostics import diagnostics, leverage
-from regpipe.core.influence import influence
+from regpipe.core.influence import Influence, influence
 from regpipe.core.predict import Line
 from regpipe.core.problem import Problem
-from regpipe.core.solve import solve
+from regpipe.core.solve import Solution, solve
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,10 @@ class Options:
     level: float
     terms: int
     one_predictor: bool
+    for_findings: bool  # and only for those:
     in_time_order: bool
+    has_factors: bool
+    has_float32: bool
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,7 @@ def analyse(problem: Problem, term_of_column: Ints, clusters: Ints | None, optio
             **inference.goodness(fit),
             **inference.overall_test(fit, errors),
             **(inference.five_summaries(fit) if options.one_predictor else {}),
-            **diagnostics(fit, rows, options.in_time_order),
-            **leverage(fit, rows),
-            "outlier_place": floats(rows.worst_row),
+            **_scrutiny(fit, rows, options),
             "residual_length": fit.residual_length,
             "rounding": fit.rounding,
             "df_tests": errors.df,
@@ -68,3 +68,27 @@ def analyse(problem: Problem, term_of_column: Ints, clusters: Ints | None, optio
             ".std_resid": rows.std_resid,
         },
     )
+
+
+def _scrutiny(fit: Solution, rows: Influence, options: Options) -> dict[str, Floats]:
+    # Spread is modelled on the predictors as they are, not as weighted.
+    unweighted = fit.qr if fit.problem.weights is None else replace(fit.problem, weights=None).decomposed()[0]
+    bend = diagnostics.reset(fit)
+    found = {
+        "bp_p_value": diagnostics.breusch_pagan(fit, unweighted.q),
+        "reset_p_value": bend.p_value,
+        "durbin_watson": diagnostics.durbin_watson(fit.unit_residual, fit.problem.present),
+        "outlier_p_value": diagnostics.bonferroni_outlier(fit, rows),
+    }
+    if not options.for_findings:
+        return found
+    grain = evidence.grain(fit, rows, options.has_float32)
+    return found | {
+        "grain": grain,
+        "bend_share": bend.share,
+        **evidence.outlier(fit, rows, grain),
+        **evidence.several_outliers(fit, rows, grain),
+        **evidence.lever(fit, rows, grain, options.has_factors),
+        **evidence.spread(fit, rows, unweighted.q),
+        **(evidence.runs(fit, found["durbin_watson"], bend) if options.in_time_order else {}),
+    }

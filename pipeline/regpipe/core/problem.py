@@ -19,6 +19,7 @@ class Problem:
     weights: Floats | None  # 0 in the padding
     intercept: bool
     tolerance: Floats  # for `decompose`
+    y_rounded_at: Floats | None = None  # for a y that is a difference, the size of its parts
 
     @cached_property
     def n(self) -> Floats:
@@ -96,4 +97,5 @@ class Problem:
             None if self.weights is None else self.weights[groups],
             self.intercept,
             self.tolerance,
+            None if self.y_rounded_at is None else self.y_rounded_at[groups],
         )

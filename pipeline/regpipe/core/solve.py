@@ -82,6 +82,8 @@ def solve(problem: Problem) -> Solution:
     residual_length = norm(residual)
     spread = np.hypot(norm(effects[:, int(problem.intercept) :]), residual_length)
     y_length = np.hypot(spread, problem.y_centre * np.sqrt(problem.total_weight))
+    if problem.y_rounded_at is not None:
+        y_length = np.maximum(y_length, norm(problem.y_rounded_at * problem.root_weight))
     constant = spread <= EPSILON * y_length
     effects[constant, int(problem.intercept) :] = 0
     centred = matvec(qr.r_inverse, effects)

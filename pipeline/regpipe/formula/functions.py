@@ -35,6 +35,8 @@ def checked(node: Node, text: str, *, whole_term: bool = False) -> Node:
         case Operation(operators, operands):
             if stray := set(operators) - {"+", "-", "*", "/", "^", *COMPARISONS}:
                 raise FormulaError(f'"{stray.pop()}" cannot be used in arithmetic.', text, node.place)
+            if len(operators) > 1 and operators[0] in COMPARISONS:
+                raise FormulaError("Comparisons do not chain. Write I((1 < x) * (x < 3)).", text, node.place)
             return Operation(operators, tuple(checked(each, text) for each in operands), place=node.place)
         case Call(function, arguments, keywords):
             if function not in PARAMETERS:
@@ -72,6 +74,8 @@ def _checked_options(call: Call, text: str) -> list[Node]:
             wanted, fits = "a positive number other than 1", value > 0 and value != 1
         else:
             wanted, fits = "TRUE or FALSE", argument in FLAGS
+        if name == "raw" and not keyword:
+            wanted, fits = "named, as in raw = TRUE", False
         if not fits:
             raise FormulaError(f"In {call.function}(), {name} must be {wanted}.", text, argument.place)
         values.append(Number(FLAGS[argument], argument.name) if isinstance(argument, Column) else argument)

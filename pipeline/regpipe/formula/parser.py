@@ -26,6 +26,12 @@ PRECEDENCE = {
 }
 CONSTANTS = {"TRUE": 1.0, "FALSE": 0.0, "pi": math.pi}
 SPELLINGS = {"**": "^", "\N{MINUS SIGN}": "-"}
+HINTS = {
+    "&": "For both of two conditions, write I((x > 1) * (z > 1)).",
+    "|": "To fit each group on its own, set model.group_by.",
+    "$": "Name the column alone.",
+    **dict.fromkeys("'\"", "A text column is a factor as it stands, and a name with spaces takes backticks."),
+}
 
 TOKEN = re.compile(
     r"\s*(?:(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)"
@@ -83,6 +89,8 @@ class _Parser:
     def unexpected(self) -> FormulaError:
         if self.symbol == "":
             return self.fail("The formula ends too soon.")
+        if self.symbol in HINTS:
+            return self.fail(f"{self.symbol} is not part of formulas. {HINTS[self.symbol]}")
         return self.fail(
             f'"{self.ahead[-1].text}" is not expected here. '
             "Put a column name with spaces or signs between backticks, as in `body mass (g)`."

@@ -9,6 +9,7 @@ from regpipe.formula.parser import parse
 from regpipe.formula.syntax import Call, Column, FormulaError, Node, Number, Operation
 
 MAX_TERMS = 1_000
+TERM_OPERATORS = ("+", "-", ":", "*", "/", "%in%")
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,8 @@ class _Expansion:
                 return terms if sign == "+" else []
             case Operation(operators=("^",), operands=(base, power)):
                 return self.power(self.terms(base, adding, False), power)
+            case Operation(operators=(operator, *_)) if operator not in TERM_OPERATORS:
+                raise self.fail(f'"{operator}" cannot join terms. A comparison goes inside I().', node)
             case Operation(operators, operands):
                 alone = alone and operators[0] in "+-"
                 terms = self.terms(operands[0], adding, alone)
@@ -137,10 +140,8 @@ class _Expansion:
                 terms = left + right + [a | b for a in left for b in right]
             case "/":
                 terms = left + [term.union(*left) for term in right]
-            case "%in%":
+            case _:  # %in%
                 terms = [term.union(*right) for term in left]
-            case _:
-                raise self.fail(f'"{operator}" cannot join terms. A comparison goes inside I().', node)
         terms = list(dict.fromkeys(terms))
         if len(terms) > MAX_TERMS:
             raise self.fail(f"The formula expands past the limit of {MAX_TERMS:,} terms.", node)

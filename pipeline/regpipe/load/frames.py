@@ -37,8 +37,10 @@ def _in_memory(request: Request, name: str, read: Reader) -> Table:
     return Table(Survey(request, [name], read, Spool(Path(), ALL)), ALL)
 
 
-def type_frame(frame: pl.DataFrame, roles: Roles) -> tuple[pl.DataFrame, tuple[ColumnReading, ...]]:
-    """A caller's frame, typed like a file. Key columns are left as they are."""
+def type_frame(
+    frame: pl.DataFrame, roles: Roles, like: Sequence[ColumnReading] = ()
+) -> tuple[pl.DataFrame, tuple[ColumnReading, ...]]:
+    """A caller's frame, typed like a file or like an earlier reading. Key columns are left as they are."""
     where, apart = "The frame", kept_apart(frame.columns)
     keys = {}
     for name, role in roles.by_column.items():
@@ -48,7 +50,8 @@ def type_frame(frame: pl.DataFrame, roles: Roles) -> tuple[pl.DataFrame, tuple[C
             own = apart.get(found, found)
             keys[name] = ColumnReading(name=name, input_name=own, kind=kind_of(frame.schema[found]))
     others = Roles({name: role for name, role in roles.by_column.items() if name not in keys})
-    table = _in_memory(Request(NO_SETTINGS, others), where, _giving(frame))
+    kinds = {column.name: column.kind for column in like if column.name in others.by_column}
+    table = _in_memory(Request(NO_SETTINGS, others, set(), kinds), where, _giving(frame))
     readings = keys | {column.name: column for column in table.columns}
     return next(table.batches()), tuple(readings[name] for name in roles.by_column)
 

@@ -34,6 +34,11 @@ def poly_constants(x: Double, group: Ints, groups: int, degree: int) -> Floats:
     return constants
 
 
+def plain_power_constants(centre_and_length: Floats, degree: int) -> Floats:
+    """With these, `orthogonal_powers` gives the plain powers of the standardized x."""
+    return np.column_stack([centre_and_length, np.tile([0.0, 0, 1], (len(centre_and_length), degree - 1))])
+
+
 def orthogonal_powers(x: Double, constants: Floats, group: Ints) -> list[Floats]:
     u = standardized(x, constants, group)
     powers = [np.ones_like(u), u]

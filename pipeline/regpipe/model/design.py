@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 
 import numpy as np
+import polars as pl
 
 from regpipe.core import double
 from regpipe.core.arrays import Floats, Ints, empty, floats, zeros
 from regpipe.core.double import Double
 from regpipe.core.qr import ALIAS_TOLERANCE
 from regpipe.formula import Formula, Variable
-from regpipe.model.values import is_comparison
+from regpipe.model.values import is_comparison, scale_calls
 from regpipe.records import ColumnReading
 
 MAX_COEFFICIENTS = 1_000
@@ -61,6 +62,11 @@ class Design:
     @property
     def numeric(self) -> list[Variable]:
         return [variable for variable in self.formula.variables if variable not in self.factors]
+
+    @property
+    def on_own_basis(self) -> list[Variable]:
+        """Those that scale() or poly() centres and scales afresh in each group."""
+        return [v for v in self.numeric if scale_calls(v.argument) or (v.kind == "poly" and not v.raw)]
 
     @property
     def has_one_predictor(self) -> bool:
@@ -145,6 +151,10 @@ class Ingredients:
             if x.low is not None and column.low is not None:
                 x.low[:, j] = column.low
         return x
+
+
+def float32_columns(frame: pl.DataFrame) -> set[str]:
+    return {name for name, dtype in frame.schema.items() if dtype == pl.Float32}
 
 
 def tolerances(slots: Sequence[Slot], float32_columns: set[str]) -> Floats:

@@ -13,7 +13,7 @@ from regpipe.config.model import ModelConfig
 from regpipe.core.analysis import Analysis, Options, analyse
 from regpipe.core.arrays import Flags, Floats, Ints
 from regpipe.core.blocks import Block, Segments, blocks
-from regpipe.model.design import MAX_COEFFICIENTS, Design, Shape
+from regpipe.model.design import MAX_COEFFICIENTS, Design, Shape, float32_columns
 from regpipe.model.fits import Fits
 from regpipe.model.groups import Groups
 from regpipe.model.prepare import Prepared, prepare
@@ -125,7 +125,7 @@ class Results:
         return replace(fits, ranges=_ranges(plan)) if with_ranges else fits
 
 
-def fit_groups(plan: Plan, threads: int) -> Results:
+def fit_groups(plan: Plan, threads: int, for_findings: bool = True) -> Results:
     model, rows, results = plan.model, plan.rows, Results(plan)
     options = Options(
         model.standard_errors,
@@ -133,7 +133,13 @@ def fit_groups(plan: Plan, threads: int) -> Results:
         model.level,
         len(plan.design.formula.terms),
         plan.design.has_one_predictor,
+        for_findings,
         in_time_order=model.order_by is not None,
+        has_factors=bool(plan.design.factors),
+        has_float32=bool(
+            float32_columns(rows.values.frame)
+            & {*model.parsed.response.columns, *model.parsed.predictor_columns}
+        ),
     )
 
     def fit_block(task: tuple[Shape, Floats, Block]) -> None:
@@ -166,4 +172,8 @@ def _ranges(plan: Plan) -> dict[str, Floats]:
         ranges[name] = np.full((len(filled), 2), np.nan)
         for side, extreme in enumerate((np.minimum, np.maximum)):
             ranges[name][filled, side] = extreme.reduceat(x, usable.starts[filled])
+        if plan.rows.values.frame.schema[name] == pl.Float32:  # 0.1 as typed is no step beyond its Float32
+            typed = pl.Series(ranges[name].ravel(), dtype=pl.Float32).cast(pl.String).cast(pl.Float64)
+            both = np.hstack([ranges[name], typed.to_numpy().reshape(-1, 2)])
+            ranges[name] = np.column_stack([both.min(axis=1), both.max(axis=1)])
     return ranges

@@ -9,6 +9,7 @@ import polars as pl
 
 from regpipe.core.arrays import Ints
 from regpipe.core.blocks import Segments
+from regpipe.model.ordering import time_order
 
 GROUP = ".group"  # a group's place among its fellows
 RUN = ".run"
@@ -22,7 +23,7 @@ class Groups:
     @classmethod
     def of(cls, frame: pl.DataFrame, keys: Sequence[str], order_by: str | None = None) -> "Groups":
         """Within a group, rows stay in the frame's order unless `order_by` gives another."""
-        order = _in_order(frame[order_by]) if order_by else None
+        order = time_order(frame[order_by]) if order_by else None
         if not keys:
             rows = np.arange(frame.height) if order is None else order
             return cls(
@@ -62,11 +63,6 @@ def in_key_order(frame: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
             by += [value] if value.null_count() < len(value) else []
         by.append(column)
     return frame.sort(by, nulls_last=True, maintain_order=True) if by else frame
-
-
-def _in_order(column: pl.Series) -> Ints:
-    order = column.to_frame("by").select(pl.arg_sort_by("by", nulls_last=True, maintain_order=True))
-    return order.to_series().to_numpy().astype(np.intp)
 
 
 def _by_hash(labels: pl.DataFrame, order: Ints | None) -> Ints:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -13,11 +14,13 @@ from regpipe.core.problem import Problem
 from regpipe.formula import Column, Node, Variable
 from regpipe.formula.functions import options
 from regpipe.model.bases import poly_constants, scale_constants
-from regpipe.model.design import Design, Ingredients, Slot, tolerances
+from regpipe.model.design import Design, Ingredients, Slot, float32_columns, tolerances
 from regpipe.model.exclusions import Exclusions
 from regpipe.model.groups import Groups
 from regpipe.model.levels import Levels
 from regpipe.model.values import Values, scale_calls
+
+LARGEST = 1e290  # beyond it sums overflow; such a value is a logger's code for "no reading"
 
 
 @dataclass(frozen=True)
@@ -50,21 +53,23 @@ class Prepared:
     learned: Learned
     ingredients: Ingredients
     response: Floats
+    response_rounded_at: Floats | None
     offset: Floats | None
     weights: Floats | None
     clusters: Ints | None
     exclusions: Exclusions
 
     def tolerances(self, slots: tuple[Slot, ...]) -> Floats:
-        schema = self.values.frame.schema
-        return tolerances(slots, {name for name, dtype in schema.items() if dtype == pl.Float32})
+        return tolerances(slots, float32_columns(self.values.frame))
 
     def problem(self, slots: tuple[Slot, ...], tolerance: Floats, rows: Ints, present: Flags) -> Problem:
         y, ones = self.response[rows], floats(present)
         if self.offset is not None:
             y -= self.offset[rows]
         weights = None if self.weights is None else self.weights[rows] * ones
-        return Problem(self.ingredients.matrix(slots, rows), y, ones, weights, slots[0].term < 0, tolerance)
+        rounded_at = None if self.response_rounded_at is None else self.response_rounded_at[rows]
+        x = self.ingredients.matrix(slots, rows)
+        return Problem(x, y, ones, weights, slots[0].term < 0, tolerance, rounded_at)
 
 
 @np.errstate(all="ignore")
@@ -102,13 +107,15 @@ def prepare(frame: pl.DataFrame, groups: Groups, model: ModelConfig, design: Des
     weights = values.plain(weighting) if weighting else None
     if weights is not None:
         exclusions.add(weights == 0, "the weight is zero")
-    learned = learn(design, values, len(groups), exclusions.usable, model)
+    learned = _learn(design, values, len(groups), exclusions.usable, model)
     values = replace(values, constants=learned.constants)
+    is_plain = isinstance(formula.response, Column) and not formula.offsets
     return Prepared(
         values,
         learned,
         learned.ingredients(design, values),
         values.plain(formula.response),
+        None if is_plain else reduce(np.add, map(values.rounded_at, (formula.response, *formula.offsets))),
         offset(design, values),
         weights,
         frame[model.cluster].rank("dense").fill_null(0).to_numpy().astype(np.intp) if model.cluster else None,
@@ -116,7 +123,7 @@ def prepare(frame: pl.DataFrame, groups: Groups, model: ModelConfig, design: Des
     )
 
 
-def learn(design: Design, values: Values, groups: int, usable: Flags, model: ModelConfig) -> Learned:
+def _learn(design: Design, values: Values, groups: int, usable: Flags, model: ModelConfig) -> Learned:
     constants = dict(values.constants)
     for variable in design.numeric:
         if variable.kind == "poly" and not variable.raw:
@@ -125,7 +132,13 @@ def learn(design: Design, values: Values, groups: int, usable: Flags, model: Mod
             constants[variable.label] = poly_constants(
                 x, values.group_of_row()[usable], groups, variable.degree
             )
-    levels = {
+    return Learned(learn_levels(design, values, groups, usable, model), constants)
+
+
+def learn_levels(
+    design: Design, values: Values, groups: int, usable: Flags, model: ModelConfig
+) -> dict[Variable, Levels]:
+    return {
         factor: Levels.learn(
             values.labels(factor),
             values.group_of_row(),
@@ -135,7 +148,6 @@ def learn(design: Design, values: Values, groups: int, usable: Flags, model: Mod
         )
         for factor in design.factors
     }
-    return Learned(levels, constants)
 
 
 def offset(design: Design, values: Values) -> Floats | None:
@@ -157,16 +169,18 @@ def _exclude_missing(exclusions: Exclusions, values: Values, model: ModelConfig)
     for name in dict.fromkeys(needed):
         column = frame[name]
         if column.dtype.is_float():
-            numbers = values.column(name).high
-            if not np.isfinite(numbers).all():
-                exclusions.add(np.isnan(numbers), f"{name} is missing")
-                exclusions.add(np.isinf(numbers), f"{name} is infinite")
+            _exclude_unusable(exclusions, values.column(name).high, name, "missing")
         elif column.has_nulls():
             exclusions.add(column.is_null().to_numpy(), f"{name} is missing")
 
 
 def _exclude_undefined(exclusions: Exclusions, values: Values, node: Node) -> None:
     if not isinstance(node, Column):
-        numbers = values.plain(node)
-        exclusions.add(np.isnan(numbers), f"{node} is undefined")
-        exclusions.add(np.isinf(numbers), f"{node} is infinite")
+        _exclude_unusable(exclusions, values.plain(node), str(node), "undefined")
+
+
+def _exclude_unusable(exclusions: Exclusions, numbers: Floats, name: str, nan_is: str) -> None:
+    if not (numbers.min(initial=0) >= -LARGEST and numbers.max(initial=0) <= LARGEST):
+        exclusions.add(np.isnan(numbers), f"{name} is {nan_is}")
+        exclusions.add(np.isinf(numbers), f"{name} is infinite")
+        exclusions.add(np.abs(numbers) > LARGEST, f"{name} is beyond ±{LARGEST}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -68,7 +69,19 @@ class Values:
 
     @np.errstate(all="ignore")
     def plain(self, node: Node) -> Floats:
-        return self._evaluate(node, exactly=False).high
+        # Times and huge integers do not fit one float, and their differences would lose digits.
+        return self._evaluate(node, any(self.column(name).low is not None for name in node.columns)).high
+
+    def rounded_at(self, node: Node) -> Floats:
+        """The size of the numbers whose rounding is in `node`: in y − x, more than that of the result."""
+        match node:
+            case Call("" | "I", (argument,)):
+                return self.rounded_at(argument)
+            case Operation(("+" | "-", *_), operands):
+                return reduce(np.add, map(self.rounded_at, operands))
+            case Column(name) if not self.frame.schema[name].is_float():
+                return np.zeros(self.frame.height)
+        return np.abs(self.plain(node))
 
     @np.errstate(all="ignore")
     def exact(self, node: Node) -> Double:
@@ -133,7 +146,7 @@ def level_labels(values: pl.Series) -> pl.Series:
         return level_labels(values.cast(pl.String).cast(pl.Float64))
     if isinstance(values.dtype, pl.Datetime):
         return values.dt.strftime("%Y-%m-%d %H:%M:%S%.f")
-    return values.cast(pl.String)
+    return values.dt.to_string("polars") if values.dtype == pl.Duration else values.cast(pl.String)
 
 
 def _as_numbers(column: pl.Series) -> Double:
@@ -143,7 +156,11 @@ def _as_numbers(column: pl.Series) -> Double:
         days, rest = microseconds // MICROSECONDS_A_DAY, microseconds % MICROSECONDS_A_DAY
         # One float holds today's date only to a third of a microsecond.
         return double.add(_as_numbers(days), Double(_as_numbers(rest).high / MICROSECONDS_A_DAY))
-    return Double(column.cast(pl.Float64, strict=False).to_numpy())
+    high = column.cast(pl.Float64, strict=False)
+    if column.dtype.is_integer() and (high.abs() > 2**53).any():
+        low = column.cast(pl.Int128, strict=False) - high.cast(pl.Int128, strict=False)
+        return Double(high.to_numpy(), low.cast(pl.Float64).fill_null(0).to_numpy())
+    return Double(high.to_numpy())
 
 
 def _whole_power(node: Node) -> int | None:

@@ -6,17 +6,20 @@ import polars as pl
 
 from regpipe.config.model import ModelConfig
 from regpipe.core.distributions import t_two_sided
+from regpipe.model.design import Design
 from regpipe.model.fits import nulled
 from regpipe.model.groups import GROUP
+from regpipe.model.keys import spelled
 from regpipe.model.naming import INTERCEPT
-from regpipe.model.values import level_labels
 from regpipe.names import result_keys
+from regpipe.review.meaning import with_meaning
 from regpipe.review.significance import cutoff
 from regpipe.review.wording import finding, number, p_text
 from regpipe.runs.saved import SavedRun
 from regpipe.tables.summary import Summary
 
 GONE_URGENCY = 2.0
+COLUMNS = ("term", "estimate", "std_error", "p_value", "reference")
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Changes:
 
 
 def same_model(a: ModelConfig, b: ModelConfig) -> bool:
-    """Whether estimates and errors mean the same. Spacing, the order of terms and `level` do not matter."""
+    """Whether estimates and errors mean the same. Spacing, the order of a sum and `level` do not matter."""
 
     def meaning(model: ModelConfig) -> object:
         formula = model.parsed
@@ -39,14 +42,27 @@ def same_model(a: ModelConfig, b: ModelConfig) -> bool:
     return meaning(a) == meaning(b)
 
 
-def compare(summary: Summary, model: ModelConfig, previous: SavedRun) -> Changes:
+def compare(summary: Summary, model: ModelConfig, design: Design, previous: SavedRun) -> Changes:
     keys, before = _number_groups(summary.keys, model, previous)
-    columns = ("term", "estimate", "std_error", "p_value", "reference")
-    now = summary.coefficients.select(GROUP, *columns).join(
-        summary.evidence.select(GROUP, df="df_tests"), on=GROUP
-    )
-    then = _numbered(previous.scan("coefficients").select(*previous.keys, *columns), before).join(
-        _numbered(previous.scan("fits").select(*previous.keys, df=".df_tests"), before), on=GROUP
+    assert summary.fits is not None
+
+    def estimates(coefficients: pl.DataFrame, fits: pl.DataFrame) -> pl.DataFrame:
+        # What scale() and poly() learned from the group's rows sets the units of its coefficients.
+        learned = [
+            pl.col(name).arr.to_list() for name in sorted(fits.columns) if name.startswith(".constants:")
+        ]
+        basis = pl.concat_list(learned).list.eval(pl.element().round_sig_figs(9).round(12)) if learned else 0
+        described = with_meaning(coefficients.select(GROUP, *COLUMNS), design)
+        return described.join(
+            fits.select(GROUP, df=".df_tests", basis=basis), on=GROUP, maintain_order="left"
+        )
+
+    now = estimates(summary.coefficients, summary.fits)
+    now = now.with_columns(summary.evidence["constant"].gather(now[GROUP]))
+    of_fits = pl.selectors.by_name(*previous.keys, ".df_tests") | pl.selectors.starts_with(".constants:")
+    then = estimates(
+        _numbered(previous.scan("coefficients").select(*previous.keys, *COLUMNS), before),
+        _numbered(previous.scan("fits").select(of_fits), before),
     )
     both = (
         now.drop_nulls("estimate")
@@ -68,18 +84,19 @@ def compare(summary: Summary, model: ModelConfig, previous: SavedRun) -> Changes
 
 
 def _with_change(both: pl.DataFrame) -> pl.DataFrame:
-    """`change` is null where it cannot be judged: without errors, or against another reference level."""
+    """`change` is null where it cannot be judged: without errors, or where the term has changed its sense."""
     shift = pl.col("estimate") - pl.col("previous")
     error = (pl.col("std_error") ** 2 + pl.col("std_error_then") ** 2).sqrt()
+    comparable = (pl.col("meaning") == pl.col("meaning_then")) & (pl.col("basis") == pl.col("basis_then"))
     share = (pl.col("std_error") / error) ** 2
     test = both.select(
-        t=pl.when(~_rebased(both)).then(shift / error),
+        t=pl.when(comparable).then(shift / error),
         df=(1 / (share**2 / pl.col("df") + (1 - share) ** 2 / pl.col("df_then"))).fill_nan(1),  # Welch's
     )
     both = both.with_columns(p=nulled(t_two_sided(test["t"].to_numpy(), test["df"].to_numpy())))
     # In an exact fit, a term without a p-value is zero but for rounding.
     both_zero = (error == 0) & pl.col("p_value").is_null() & pl.col("p_value_then").is_null()
-    both_zero &= (pl.col("term") != INTERCEPT) | (shift.abs() < 1e-12)
+    both_zero &= (pl.col("term") != INTERCEPT) | (pl.col("constant") == 0)
     same = (shift.abs() <= 1e-9 * pl.col("previous").abs()) | both_zero.fill_null(False)
     return both.with_columns(
         change=pl.when(pl.col("previous").is_null())
@@ -91,16 +108,6 @@ def _with_change(both: pl.DataFrame) -> pl.DataFrame:
         .when(pl.col("p").is_not_null() | same)
         .then(pl.lit("steady"))
     )
-
-
-def _rebased(both: pl.DataFrame) -> pl.Expr:
-    """Against another reference level, a group's terms stand for other contrasts."""
-    if not both["reference"].count() + both["reference_then"].count():
-        return pl.lit(False)
-    now, then = (
-        pl.col(name).drop_nulls().unique().sort().str.join("\0") for name in ("reference", "reference_then")
-    )
-    return now.ne(then).over(GROUP)
 
 
 def _moved(both: pl.DataFrame) -> pl.DataFrame:
@@ -137,17 +144,24 @@ def _number_groups(
     if not names:
         return keys, keys
     before = previous.scan("glance").select(previous.keys).collect()
-    # As text, because last night's CSV can be tonight's Parquet file.
-    spelled_now = pl.DataFrame({GROUP: keys[GROUP]} | {key: level_labels(keys[key]) for key in names})
-    spelled_then = pl.DataFrame({key: level_labels(before[own]) for key, own in names.items()})
-    found = spelled_then.join(
-        spelled_now, on=list(names), how="left", nulls_equal=True, maintain_order="left"
-    )[GROUP]
+    # Last night's CSV can be tonight's Parquet file, with other types and so other spellings.
+    for by_value in (any(keys.schema[key] != before.schema[own] for key, own in names.items()), False):
+        now = pl.DataFrame({key: spelled(keys[key], by_value) for key in names})
+        then = pl.DataFrame({key: spelled(before[own], by_value) for key, own in names.items()})
+        if not by_value or (now.is_unique().all() and then.is_unique().all()):
+            break
+    now = now.with_columns(keys[GROUP])
+    found = then.join(now, on=list(names), how="left", nulls_equal=True, maintain_order="left")[GROUP]
     before = before.with_columns(
         found.fill_null(found.is_null().cum_sum().cast(pl.Int64) + (keys.height - 1))
     )
     gone = before.filter(found.is_null()).select(GROUP, **names)
-    return (pl.concat([keys, gone], how="vertical_relaxed") if gone.height else keys), before
+    if gone.is_empty():
+        return keys, before
+    retyped = [key for key in names if gone.schema[key] != keys.schema[key]]
+    return pl.concat(
+        each.with_columns(spelled(each[k], False) for k in retyped) for each in (keys, gone)
+    ), before
 
 
 def _numbered(table: pl.LazyFrame, before: pl.DataFrame) -> pl.DataFrame:

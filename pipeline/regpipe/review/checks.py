@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from regpipe import sql
 from regpipe.config.model import Check, ModelConfig
 from regpipe.errors import ConfigError, did_you_mean
 from regpipe.model.design import Design
@@ -17,15 +18,10 @@ URGENCY = {"fail": 5.0, "warn": 4.0}
 
 def parse_rule(check: Check, model: ModelConfig) -> pl.Expr:
     """Needs no data, so a slip in a rule shows before any is read."""
-    depth = 0
-    for bracket in re.findall(r"[()]", re.sub(r"'[^']*'", "", check.require)):
-        if not 0 <= (depth := depth + (1 if bracket == "(" else -1)) <= 50:
-            raise _refused(check, "its parentheses do not pair up, or are nested over 50 deep.")
     try:
-        # Without the parentheses, Polars ignores a word that trails the condition.
-        rule = pl.sql_expr(f"({check.require}\n)")
-    except pl.exceptions.PolarsError as error:
-        raise _refused(check, str(error).splitlines()[0]) from None
+        rule = sql.parse(sql.tokens(check.require))
+    except sql.SqlError as error:
+        raise _refused(check, str(error)) from None
     of_term = COLUMNS["coefficients"].split()
     known = [*COLUMNS["glance"].split(), *result_keys(model.group_by), *(of_term if check.term else ())]
     for name in rule.meta.root_names():
@@ -85,11 +81,11 @@ def _outcome(check: Check, rule: pl.Expr, groups: pl.DataFrame, keys: list[str])
         )
     ]
     try:
-        outcome = groups.with_columns(as_numbers).select(rule).to_series()
-    except pl.exceptions.PolarsError as error:
-        raise _refused(check, str(error).splitlines()[0]) from None
-    if outcome.dtype != pl.Boolean or len(outcome) != groups.height:
-        raise _refused(check, "it is not true or false of a group. Write a rule such as r_squared >= 0.9.")
+        outcome = sql.evaluate(rule, groups.with_columns(as_numbers), "r_squared >= 0.9")
+    except sql.SqlError as error:
+        raise _refused(check, str(error)) from None
+    if len(outcome) != groups.height:
+        raise _refused(check, "it is about all groups together. Write a rule such as r_squared >= 0.9.")
     return outcome
 
 

@@ -32,7 +32,7 @@ def findings(
         [
             _not_fitted(groups, design),
             *others,
-            *misfit.misfits(groups, design, limit),
+            *misfit.misfits(groups, design, model.weights is not None, limit),
             peers.unlike_others(slopes, limit.usual),
         ]
     )

@@ -3,7 +3,7 @@
 import polars as pl
 
 from regpipe.config.model import ModelConfig
-from regpipe.core.distributions import f_upper, normal_two_sided, t_two_sided
+from regpipe.core.distributions import normal_two_sided, t_two_sided
 from regpipe.model.design import Design
 from regpipe.model.fits import nulled
 from regpipe.review.significance import Cutoff
@@ -19,50 +19,56 @@ MIN_AUTOCORRELATION = 0.3
 HIGH_LEVERAGE = 0.5
 SOLE_LEVERAGE = 0.95
 ROWS_PER_COEFFICIENT = 4
+BEYOND_GRAIN = 1.25
 
-P_VALUES = ("reset_p_value", "outlier_p_value", "spread_p", "lever_p", "serial_p")
+P_VALUES = ("bend_p", "outlier_p", "several_p", "spread_p", "lever_p", "serial_p")
 
 
 def with_p_values(groups: pl.DataFrame, model: ModelConfig) -> pl.DataFrame:
     """`groups` holds `glance` and the evidence. A test is null where the errors allow for its fault."""
-    column = {
-        name: groups[name].cast(pl.Float64).to_numpy()
-        for name in groups.select(pl.selectors.numeric()).columns
-    }
-    spread = f_upper(column["spread_f"], column["spread_df"], column["nobs"] - column["spread_df"] - 1)
-    high = groups["lever_hat"] >= HIGH_LEVERAGE
+
+    def p_of_t(name: str) -> pl.Series:
+        return nulled(t_two_sided(groups[name].to_numpy(), groups["df_residual"].to_numpy() - 1.0))
+
+    # Rounding leaves patterns of its own.
+    scattered = pl.col("sigma") > BEYOND_GRAIN * pl.col("grain")
+    runs_matter = model.standard_errors not in ("cluster", "newey-west")
     return groups.with_columns(
-        spread_p=pl.when(model.standard_errors == "classical").then(nulled(spread)),
-        lever_p=pl.when(high).then(nulled(t_two_sided(column["lever_t"], column["df_residual"] - 1))),
-        serial_p=pl.when(model.standard_errors not in ("cluster", "newey-west")).then(
-            nulled(normal_two_sided(column["durbin_watson_z"]))
+        bend_p=pl.when(scattered).then("reset_p_value"),
+        outlier_p=(pl.col("nobs") * p_of_t("outlier_t")).clip(upper_bound=1),
+        spread_p=pl.when(scattered, model.standard_errors == "classical").then("spread_p"),
+        lever_p=pl.when(pl.col("lever_hat") >= HIGH_LEVERAGE).then(p_of_t("lever_t")),
+        serial_p=pl.when(scattered, runs_matter).then(
+            nulled(normal_two_sided(groups["durbin_watson_z"].to_numpy()))
         ),
     )
 
 
-def misfits(groups: pl.DataFrame, design: Design, cutoff: Cutoff) -> list[pl.DataFrame]:
+def misfits(groups: pl.DataFrame, design: Design, weighted: bool, cutoff: Cutoff) -> list[pl.DataFrame]:
     def counts(p: str, of_total: str | None = None) -> pl.Expr:
         gross = pl.col(of_total) >= GROSS_SHARE_OF_TOTAL if of_total else False
         return (pl.col(p) <= pl.when(gross).then(cutoff.gross).otherwise(cutoff.usual)).fill_null(False)
 
-    unexplained, t = 1 - pl.col("r_squared"), pl.col("outlier_t")  # t is null where it is infinite
+    unexplained, t = 1 - pl.col("r_squared"), pl.col("outlier_t")
     groups = groups.with_columns(
         bend_of_total=pl.col("bend_share") * unexplained,
-        outlier_of_total=(t**2 / (t**2 + pl.col("df_residual") - 1)).fill_null(1) * unexplained,
+        outlier_of_total=(t**2 / (t**2 + pl.col("df_residual") - 1)) * unexplained,
     )
     roomy = pl.col("nobs") >= ROWS_PER_COEFFICIENT * (pl.col("nobs") - pl.col("df_residual"))
     # A factor's rare level has leverage 1 by its nature.
     alone = (pl.col("lever_hat") >= SOLE_LEVERAGE) & roomy & (not design.factors)
     pulling = counts("lever_p") & (pl.col("lever_cooksd") >= 1)
     groups = groups.with_columns(
-        bent=counts("reset_p_value", "bend_of_total") & (pl.col("bend_share") >= MIN_BEND_OF_RESIDUAL),
+        bent=counts("bend_p", "bend_of_total") & (pl.col("bend_share") >= MIN_BEND_OF_RESIDUAL),
         decisive=(alone | pulling).fill_null(False),
         pulling=pulling,
+        lone=counts("outlier_p", "outlier_of_total") & (t.abs() >= MIN_OUTLIER_T),
     )
     return [
         _curvature(groups, design),
-        _outlier(groups.filter(counts("outlier_p_value", "outlier_of_total"))),
-        _influence(groups.filter("decisive")),
+        _outlier(groups.filter("lone")),
+        _several_outliers(groups.filter(counts("several_p"), ~pl.col("lone"), ~pl.col("bent"))),
+        _influence(groups.filter("decisive"), weighted),
         _unequal_spread(groups.filter(counts("spread_p"))),
         _autocorrelation(groups.filter(counts("serial_p"))),
     ]
@@ -80,7 +86,7 @@ def _curvature(groups: pl.DataFrame, design: Design) -> pl.DataFrame:
         "The data bend away from the {}: a curve would remove {} of the scatter around it ({}). {}",
         pl.lit("line" if straight else "fit"),
         percent("bend_share"),
-        p_text("reset_p_value"),
+        p_text("bend_p"),
         pl.lit(
             "Consider a curve or a shorter range."
             if straight
@@ -102,22 +108,36 @@ def _outlier(groups: pl.DataFrame) -> pl.DataFrame:
         "Row {} {} the fit of the other rows ({}). Check that it was recorded correctly.",
         "outlier_row",
         far,
-        p_text("outlier_p_value"),
+        p_text("outlier_p"),
     )
-    return groups.filter((t.abs() >= MIN_OUTLIER_T).fill_null(True), ~told_already).select(
+    return groups.filter(~told_already).select(
         finding("outlier", message, pl.col("outlier_of_total"), "outlier_row")
     )
+
+
+def _several_outliers(groups: pl.DataFrame) -> pl.DataFrame:
+    message = pl.format(
+        "{} rows, above all row {}, lie far from the fit of the others and hold {} of the scatter ({}). "
+        "Check that they were recorded correctly, and are no code for a missing value.",
+        pl.col("several_count").cast(pl.Int64),
+        "outlier_row",
+        percent("several_share"),
+        p_text("several_p"),
+    )
+    urgency = pl.col("several_share") * (1 - pl.col("r_squared"))
+    return groups.select(finding("outlier", message, urgency, "outlier_row"))
 
 
 def _side(t: pl.Expr) -> pl.Expr:
     return pl.when(t > 0).then(pl.lit("above")).otherwise(pl.lit("below"))
 
 
-def _influence(groups: pl.DataFrame) -> pl.DataFrame:
+def _influence(groups: pl.DataFrame, weighted: bool) -> pl.DataFrame:
     message = pl.format(
-        "Row {} decides the fit almost alone: its predictors lie far from the other rows' "
+        "Row {} decides the fit almost alone: its {} far from the other rows' "
         "(leverage {} out of 1), and {}. Check that row, and gather more data near it.",
         "lever_row",
+        pl.lit("predictors or its weight lie" if weighted else "predictors lie"),
         number("lever_hat", 3),
         pl.when("pulling")
         .then(pl.format("it pulls the fit away from them (Cook's distance {})", number("lever_cooksd", 3)))

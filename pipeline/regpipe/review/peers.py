@@ -7,6 +7,7 @@ from regpipe.model.design import Design
 from regpipe.model.fits import nulled
 from regpipe.model.groups import GROUP
 from regpipe.model.naming import INTERCEPT
+from regpipe.review.meaning import with_meaning
 from regpipe.review.wording import finding, number
 
 MIN_GROUPS = 5
@@ -17,22 +18,21 @@ IQR_EFFICIENCY = 0.37  # for a normal spread, against the standard deviation
 
 def with_peers(coefficients: pl.DataFrame, design: Design) -> pl.DataFrame:
     """Each comparable coefficient with its fellows' quartiles and `p`. `coefficients` has `df_tests`."""
-    slopes = coefficients.drop_nulls(["estimate", "std_error"])
+    slopes = with_meaning(coefficients, design).drop_nulls(["estimate", "std_error"])
     if design.formula.terms:
         slopes = slopes.filter(pl.col("term") != INTERCEPT)
-    for variable in design.numeric:
-        if variable.kind == "poly" and not variable.raw:  # its coefficients grow with the number of rows
-            slopes = slopes.filter(~pl.col("term").str.contains(variable.label, literal=True))
+    for variable in design.on_own_basis:  # its coefficients are in each group's own units
+        slopes = slopes.filter(~pl.col("term").str.contains(variable.label, literal=True))
 
     def quantile(column: str, share: float) -> pl.Expr:
-        return pl.col(column).quantile(share, "linear").over("term", "reference")
+        return pl.col(column).quantile(share, "linear").over("term", "meaning")
 
     slopes = slopes.with_columns(
         low=quantile("estimate", 0.25),
         median=quantile("estimate", 0.5),
         high=quantile("estimate", 0.75),
         usual_error=quantile("std_error", 0.5),
-        peers=pl.len().over("term", "reference"),
+        peers=pl.len().over("term", "meaning"),
     ).filter(pl.col("peers") >= MIN_GROUPS)
     seen = ((pl.col("high") - pl.col("low")) / NORMAL_IQR) ** 2
     between, own = (seen - pl.col("usual_error") ** 2).clip(0), pl.col("std_error") ** 2

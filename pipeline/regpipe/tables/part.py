@@ -7,12 +7,11 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from regpipe.config.model import ModelConfig
 from regpipe.core.arrays import Floats, floats
 from regpipe.core.distributions import f_upper
 from regpipe.model.fits import nulled
-from regpipe.model.fitting import Plan, Results, fit_groups
-from regpipe.model.groups import GROUP, Groups
+from regpipe.model.fitting import Plan, Results
+from regpipe.model.groups import GROUP
 from regpipe.model.naming import coefficient_names
 from regpipe.records import ColumnReading
 from regpipe.tables.status import note, status
@@ -23,8 +22,8 @@ FIVE_SUMMARIES = "mean_x mean_y sd_x sd_y r"
 DIAGNOSTICS = "bp_p_value reset_p_value durbin_watson outlier_p_value"
 INFLUENCE = (".hat", ".sigma", ".cooksd", ".std_resid")
 EVIDENCE = (
-    "df_tests bend_share spread_f spread_df spread_ratio outlier_t lever_hat lever_cooksd lever_t "
-    "durbin_watson_z durbin_watson_unbent"
+    "df_tests constant grain bend_share spread_p spread_ratio outlier_t several_count several_share "
+    "several_p lever_hat lever_cooksd lever_t durbin_watson_z durbin_watson_unbent"
 )
 
 
@@ -32,17 +31,6 @@ EVIDENCE = (
 class Part:
     frame: pl.DataFrame  # the model's columns under the config's names, and `.row`
     results: Results
-
-    @classmethod
-    def fit(
-        cls,
-        frame: pl.DataFrame,
-        groups: Groups,
-        model: ModelConfig,
-        columns: Sequence[ColumnReading],
-        threads: int,
-    ) -> "Part":
-        return cls(frame, fit_groups(Plan.of(frame, groups, model, columns), threads))
 
     @property
     def plan(self) -> Plan:

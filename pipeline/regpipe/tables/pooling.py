@@ -9,11 +9,12 @@ import polars as pl
 from regpipe.compute.threads import in_threads, serial_blas
 from regpipe.config.model import ModelConfig
 from regpipe.core import pooling
+from regpipe.core.arrays import Floats
 from regpipe.core.blocks import Block, blocks
-from regpipe.formula import Call
-from regpipe.model.bases import scale_constants
-from regpipe.model.design import Design, Slot, tolerances
-from regpipe.model.prepare import Learned, learn
+from regpipe.formula import Call, Variable
+from regpipe.model.bases import plain_power_constants
+from regpipe.model.design import Design, Slot, float32_columns, tolerances
+from regpipe.model.prepare import Learned, learn_levels
 from regpipe.model.values import Values, scale_calls
 from regpipe.records import ColumnReading
 from regpipe.tables.part import Part
@@ -62,10 +63,9 @@ class CommonDesign:
 def sample_for_design(frame: pl.DataFrame, design: Design) -> pl.DataFrame:
     """A few rows that show every level, and roughly where the numbers lie."""
     values, rows = Values(frame, lambda: np.zeros(frame.height, np.intp), {}), pl.int_range(pl.len())
-    if not (design.factors or _uses_own_basis(design)) or _rests_on_group_scale(design):
+    if not (design.factors or design.on_own_basis) or _rests_on_group_scale(design):
         return frame.head(1)
-    finite = np.flatnonzero(_finite(design, values))
-    places = [pl.Series(finite[:: len(finite) // SAMPLE_ROWS + 1])]
+    places = [pl.Series(np.arange(0, frame.height, frame.height // SAMPLE_ROWS + 1))]
     for factor in design.factors:
         firsts = (
             values.labels(factor).with_columns(row=rows).unique(".level", keep="first", maintain_order=True)
@@ -86,41 +86,35 @@ def common_design(
         return None, [f"{left_out} scale() or poly() gives this model a different meaning in each group."]
     one_group = np.zeros(sample.height, np.intp)
     values = Values(sample, lambda: one_group, {})
-    finite = _finite(design, values)
-    # Any centre and scale span the same columns; these keep them well conditioned.
+    # Any centre and scale span the same columns. These keep them well conditioned, whatever strays there are.
     constants = {
-        str(call): scale_constants(values.plain(call.arguments[0])[finite], one_group[finite], 1, True, True)
+        str(call): _middle_and_spread(values.plain(call.arguments[0]))
         for variable in design.numeric
         for call in scale_calls(variable.argument)
     }
     values = replace(values, constants=constants)
-    learned = Learned(
-        learn(design, values, 1, np.ones(sample.height, bool), model).levels,
-        learn(design, values, 1, finite, model).constants,
-    )
+    for variable in design.on_own_basis:
+        if variable.kind == "poly" and not variable.raw:
+            middle = _middle_and_spread(values.plain(variable.argument))
+            constants[variable.label] = plain_power_constants(middle, variable.degree)
+    learned = Learned(learn_levels(design, values, 1, np.ones(sample.height, bool), model), constants)
     counts = learned.level_counts(1)
     if design.widths(counts).sum() > MAX_COLUMNS:
         return None, [f"{left_out} over all groups, the model has more than {MAX_COLUMNS} coefficients."]
     slots = (Slot(-1, ()), *(slot for slot in design.slots(counts[0].tolist()) if slot.parts))
-    float32 = {name for name, dtype in sample.schema.items() if dtype == pl.Float32}
-    return CommonDesign(design, learned, slots, float32), []
+    return CommonDesign(design, learned, slots, float32_columns(sample)), []
 
 
-def _finite(design: Design, values: Values) -> np.ndarray:
-    finite = np.ones(values.frame.height, bool)
-    for variable in design.numeric:
-        calls = scale_calls(variable.argument)
-        finite &= np.isfinite(values.plain(calls[0].arguments[0] if calls else variable.argument))
-    return finite
-
-
-def _uses_own_basis(design: Design) -> set[object]:
-    return {v for v in design.numeric if scale_calls(v.argument) or (v.kind == "poly" and not v.raw)}
+def _middle_and_spread(x: Floats) -> Floats:
+    x = x[np.isfinite(x)]
+    middle = np.median(x) if x.size else 0.0
+    gaps = np.abs(x - middle)[x != middle]
+    return np.array([[middle, np.median(gaps) if gaps.size else 1.0]])
 
 
 def _rests_on_group_scale(design: Design) -> bool:
     """Whether the fitted values, and not only the coefficients, depend on a group's own centre or scale."""
-    formula, own = design.formula, _uses_own_basis(design)
+    formula, own = design.formula, set(design.on_own_basis)
     if any(scale_calls(node) for node in (formula.response, *formula.offsets)):
         return True
     for variable in formula.variables:
@@ -128,6 +122,6 @@ def _rests_on_group_scale(design: Design) -> bool:
         whole = variable in own and isinstance(argument, Call) and scale_calls(argument) == [argument]
         if scale_calls(argument) and not whole:
             return True
-    sets: list[set[object]] = [set(term.variables) for term in formula.terms]
+    sets: list[set[Variable]] = [set(term.variables) for term in formula.terms]
     margins = sets + [set()] * formula.intercept
     return any(term - {variable} not in margins for term in sets for variable in term & own)

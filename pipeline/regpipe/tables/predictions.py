@@ -6,7 +6,7 @@ import polars as pl
 
 from regpipe.model import Fits
 from regpipe.model.groups import GROUP
-from regpipe.model.values import level_labels
+from regpipe.model.keys import spelled
 from regpipe.names import result_keys
 
 NEW_ROW = ".new_row"
@@ -24,6 +24,8 @@ def predictions(fits: Fits, frames: Sequence[pl.DataFrame]) -> tuple[pl.DataFram
         results = fits.predict(rows)
         if ".response" in (known := fits.evaluate(rows)).columns:
             results = results.with_columns((known[".response"] - results[".fitted"]).alias(".resid"))
+        # A model of an earlier run's `.resid` has a column named like a result.
+        rows = rows.rename({name: f"{name}_input" for name in results.columns if name in rows.columns})
         tables.append(rows.hstack(results))
     table = pl.concat(tables, how="diagonal_relaxed").sort(GROUP, NEW_ROW).drop(GROUP, NEW_ROW)
     added = [name for name in (*results.columns[:7], ".resid") if name in table.columns]
@@ -46,19 +48,10 @@ def _pairs(rows: pl.DataFrame, groups: pl.DataFrame, given: list[str]) -> pl.Dat
 
     def matched(rows: pl.DataFrame, by_value: bool) -> pl.DataFrame:
         left, right = (
-            pl.DataFrame({name: frame[name]} | {key: _comparable(frame[key], by_value) for key in given})
+            pl.DataFrame({name: frame[name]} | {key: spelled(frame[key], by_value) for key in given})
             for name, frame in ((NEW_ROW, rows), (GROUP, groups))
         )
         return left.join(right, on=given, nulls_equal=True).select(NEW_ROW, GROUP)
 
     exact = matched(rows, by_value=False)
     return pl.concat([exact, matched(rows.join(exact, on=NEW_ROW, how="anti"), by_value=True)])
-
-
-def _comparable(key: pl.Series, by_value: bool) -> pl.Series:
-    text = level_labels(key)
-    if not by_value:
-        return text
-    # By digits and not as floats, which would merge two long serial numbers.
-    plain = text.str.replace(r"^\+?(-?)0*(\d+)(?:\.0*|(\.\d*[1-9])0*)?$", "${1}${2}${3}")
-    return plain.replace({"true": "TRUE", "false": "FALSE"})

@@ -78,7 +78,9 @@ def _left_out(plan: Plan, coefficients: pl.DataFrame) -> list[Note]:
     for index, factor in enumerate(plan.design.factors):
         if any(factor == each for _, each in plan.design.contrasted):
             single = plan.fitted & (plan.level_counts[:, index] == 1)
-            notes.append(_noted(single, f"{factor.label} has only one level here, and is left out"))
+            notes.append(
+                _noted(single, f"{factor.label} has only one level here, so its contrasts are left out")
+            )
     return notes
 
 
@@ -93,8 +95,8 @@ def _limits(results: Results) -> list[Note]:
     if (kind := results.plan.model.standard_errors) != "classical" and results.by_column:
         unknown = np.isnan(results.by_column["std_error"]) & ~np.isnan(results.by_column["estimate"])
         lacking = np.bincount(results.plan.columns.owner[unknown], minlength=len(df)) > 0
-        unit = "cluster" if kind == "cluster" else "row"
+        cause = "one cluster" if kind == "cluster" else "one row, or on rows without scatter"
         notes.append(
-            _noted(lacking & (df > 0), f"a coefficient rests on one {unit}, which gives no {kind} error")
+            _noted(lacking & (df > 0), f"a coefficient has no {kind} error, since it rests on {cause}")
         )
     return notes
