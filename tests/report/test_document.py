@@ -211,7 +211,7 @@ def test_what_changed_since_the_last_run(fitted, lines):
     assert "2 of 4 groups need attention" in text
     only_gone = job.run.restricted_to(pl.DataFrame({"site": ["Hull"]}))
     assert "Hull" in job.render("pdf", run=only_gone).pages[0]
-    assert "identical to the previous run" in job.command("run").render().text
+    assert job.command("run").render().text.count("identical to the previous run") == 1
     fitted(lines({"Bath": 2, "Leeds": 2}), "y ~ 0 + x", settings, command="run", file=job.file)
     assert "nothing to compare" in job.render().text
 
@@ -219,8 +219,10 @@ def test_what_changed_since_the_last_run(fitted, lines):
 def test_gapminder_names_the_badly_described_countries_on_page_one(fitted):
     job = fitted("gapminder", "lifeExp ~ year", "group_by = ['country']")
     first = job.render("pdf", settings="[report]\nmax_groups = 8").pages[0]
-    assert "a straight line describes them badly" in first
-    assert [name for name in ("Zimbabwe", "Botswana", "Swaziland") if name not in first] == []
+    badly = re.search("a straight line describes them badly:(.*?)(Curved|Outlier)", first)[1]
+    assert [name for name in ("Zimbabwe", "Botswana", "Swaziland", "Lesotho") if name not in badly] == []
+    assert "Rwanda" in first
+    assert "France" not in first
 
 
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda path: path.stem)

@@ -10,6 +10,7 @@ import polars as pl
 
 from regpipe.compute.workers import Workers
 from regpipe.config.whole import Config
+from regpipe.formula import Formula
 from regpipe.progress import Progress
 from regpipe.report.across import across, comparable
 from regpipe.report.content import Report
@@ -69,22 +70,22 @@ def write_report(
 
 
 def _report(run: SavedRun, config: Config, labels: Labels) -> Report:
-    formula = run.model.parsed
-    *others, last = [*map(labels.name, formula.predictor_columns)] or [""]
-    if len(others) > 2:
-        others, last = others[:2], "others"
-    response, predictors = (
-        labels.name(formula.response),
-        " and ".join(filter(None, (", ".join(others), last))),
-    )
     return Report(
-        config.title or (f"{response} by {predictors}" if predictors else f"The mean of {response}"),
+        config.title or _default_title(run.model.parsed, labels),
         run.model.formula,
         KEY_SEPARATOR.join(map(labels.title, run.model.group_by)),
         run.manifest.run_id,
         f"{run.manifest.created:%Y-%m-%d %H:%M} UTC",
         f"{run.manifest.config_name}, regpipe {run.manifest.versions.get('regpipe', '')}",
     )
+
+
+def _default_title(formula: Formula, labels: Labels) -> str:
+    response, names = labels.name(formula.response), list(map(labels.name, formula.predictor_columns))
+    if not names:
+        return f"The mean of {response}"
+    *others, last = names if len(names) <= 3 else [*names[:2], "others"]
+    return f"{response} by {', '.join(others)}{' and ' * bool(others)}{last}"
 
 
 def _parts(run: SavedRun, labels: Labels, groups: pl.DataFrame, blank: Part) -> Iterator[Part]:
@@ -107,16 +108,15 @@ def _parts(run: SavedRun, labels: Labels, groups: pl.DataFrame, blank: Part) -> 
     listed = shape, blank.report.group_label, groups, estimates[0] if estimates else None
     on_screen = group_tables(*listed, LISTED_ON_SCREEN, None) if "html" in blank.formats else []
     in_print = group_tables(*listed, LISTED_IN_PRINT, TABLE_ROWS_A_PART) if "pdf" in blank.formats else []
+    compared = across(run, shape, labels, groups, estimates, first)
+    # A group without a fit takes a few lines, which run on from the table of groups.
+    running_on = tuple(islice(briefs, 0 if in_print[1:] else BRIEFS_A_PART))
     yield replace(
         blank,
-        overview=overview(
-            run, shape, labels, groups, first, across(run, shape, labels, groups, estimates, first)
-        ),
+        overview=overview(run, shape, labels, groups, first, compared),
         screen_table=next(iter(on_screen), None),
         print_table=next(iter(in_print), None),
-        pages=()
-        if in_print[1:]
-        else tuple(islice(briefs, BRIEFS_A_PART)),  # a few lines each, so they run on
+        pages=running_on,
     )
     for table in in_print[1:]:
         yield replace(blank, print_table=table)

@@ -43,7 +43,11 @@ def passes(groups: pl.DataFrame, most_groups: int = GROUPS_A_PASS) -> Iterator[p
 
 def rows_of(run: SavedRun, groups: pl.DataFrame) -> pl.LazyFrame:
     """The groups' rows, each with its group's number."""
-    rows = run.rows()
+    model = run.model
+    weighting = model.parsed_weights.columns if model.parsed_weights else ()
+    inputs = {*model.group_by, *model.parsed.predictor_columns, *weighting}
+    unread = [column.name for column in run.manifest.data.columns if column.name not in inputs]
+    rows = run.rows().drop(pl.selectors.by_name(".sigma", ".cooksd", *unread))
     if not groups.height:
         rows = rows.clear()
     elif sum(run.manifest.groups.values()) == 1:
