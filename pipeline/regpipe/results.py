@@ -102,9 +102,9 @@ def across_groups(
         glance = with_keys(summary.glance, summary.keys).with_columns(summary.glance[GROUP])
         by_group["checks"], found = checks.evaluate(config.checks, model, design, glance, coefficients)
 
-    keys, comparison = summary.keys, _comparison(config, data.account, previous)
-    if previous and comparison.state == "compared":
-        changed = changes.compare(summary, model, design, previous)
+    keys, changed = summary.keys, previous and changes.compare(summary, model, design, previous)
+    comparison = _comparison(data.account, previous, compared=changed is not None)
+    if changed:
         keys, found = changed.keys, [*found, *changed.findings]
         tables["changes"] = with_keys(changed.table, keys)
     if comparison.same_input:
@@ -116,12 +116,12 @@ def across_groups(
     return Results(tables, data.account, predict_data, summary.excluded, comparison, notices)
 
 
-def _comparison(config: Config, data: Account, previous: SavedRun | None) -> Comparison:
+def _comparison(data: Account, previous: SavedRun | None, compared: bool) -> Comparison:
     if previous is None:
         return Comparison()
     now, then = (sorted(each.sha256 for each in account.inputs) for account in (data, previous.manifest.data))
     return Comparison(
-        state="compared" if changes.same_model(config.model, previous.model) else "model_changed",
+        state="compared" if compared else "model_changed",
         previous_run=previous.manifest.run_id,
         same_input=now == then,
     )

@@ -91,7 +91,7 @@ def test_a_contrast_with_another_reference_level_is_not_judged(job):
     ("rule", "passed"),
     [
         ("sqrt(estimate) > 0", False),
-        ("not log(estimate) < 9", False),
+        ("not ln(estimate) < 9", False),
         ("estimate < 0 or sqrt(estimate) > 9", True),
     ],
 )
@@ -123,3 +123,10 @@ def test_a_key_may_change_its_type_between_runs(job, typed, stored):
     pl.read_csv(job.folder / "data.csv").with_columns(site=stored).write_parquet(job.folder / "data.parquet")
     job.configure(data={"path": "data.parquet"}, report={"formats": ["html"]})()
     assert table(job, "changes").filter(term="x")["change"].to_list() == ["steady", "gone"]
+
+
+def test_keys_of_another_kind_are_not_compared(job):
+    job()
+    pl.read_csv(job.folder / "data.csv").with_columns(site=1).write_parquet(job.folder / "data.parquet")
+    job.configure(data={"path": "data.parquet"})()
+    assert not (job.latest / "changes.parquet").exists()

@@ -9,7 +9,7 @@ from regpipe.core.distributions import t_two_sided
 from regpipe.model.design import Design
 from regpipe.model.fits import nulled
 from regpipe.model.groups import GROUP
-from regpipe.model.keys import spelled
+from regpipe.model.keys import retyped, spelled
 from regpipe.model.naming import INTERCEPT
 from regpipe.names import result_keys
 from regpipe.review.meaning import with_meaning
@@ -29,7 +29,7 @@ class Changes:
     findings: list[pl.DataFrame]
 
 
-def same_model(a: ModelConfig, b: ModelConfig) -> bool:
+def _same_model(a: ModelConfig, b: ModelConfig) -> bool:
     """Whether estimates and errors mean the same. Spacing, the order of a sum and `level` do not matter."""
 
     def meaning(model: ModelConfig) -> object:
@@ -42,8 +42,12 @@ def same_model(a: ModelConfig, b: ModelConfig) -> bool:
     return meaning(a) == meaning(b)
 
 
-def compare(summary: Summary, model: ModelConfig, design: Design, previous: SavedRun) -> Changes:
-    keys, before = _number_groups(summary.keys, model, previous)
+def compare(summary: Summary, model: ModelConfig, design: Design, previous: SavedRun) -> Changes | None:
+    """None if the model has changed, or the groups are now keyed by another kind of value."""
+    numbered = _number_groups(summary.keys, model, previous) if _same_model(model, previous.model) else None
+    if numbered is None:
+        return None
+    keys, before = numbered
     assert summary.fits is not None
 
     def estimates(coefficients: pl.DataFrame, fits: pl.DataFrame) -> pl.DataFrame:
@@ -137,7 +141,7 @@ def _moved(both: pl.DataFrame) -> pl.DataFrame:
 
 def _number_groups(
     keys: pl.DataFrame, model: ModelConfig, previous: SavedRun
-) -> tuple[pl.DataFrame, pl.DataFrame]:
+) -> tuple[pl.DataFrame, pl.DataFrame] | None:
     """Both runs' groups under one numbering; and the previous run's keys, each with its number."""
     keys = keys.with_columns(pl.col(GROUP).cast(pl.Int64))
     names = dict(zip(model.group_by, result_keys(model.group_by), strict=True))
@@ -156,12 +160,10 @@ def _number_groups(
         found.fill_null(found.is_null().cum_sum().cast(pl.Int64) + (keys.height - 1))
     )
     gone = before.filter(found.is_null()).select(GROUP, **names)
-    if gone.is_empty():
-        return keys, before
-    retyped = [key for key in names if gone.schema[key] != keys.schema[key]]
-    return pl.concat(
-        each.with_columns(spelled(each[k], False) for k in retyped) for each in (keys, gone)
-    ), before
+    columns = [retyped(gone[name], dtype) for name, dtype in keys.schema.items()]
+    if any(each is None for each in columns):
+        return None
+    return pl.concat([keys, pl.DataFrame(columns)]), before
 
 
 def _numbered(table: pl.LazyFrame, before: pl.DataFrame) -> pl.DataFrame:

@@ -21,8 +21,12 @@ def with_peers(coefficients: pl.DataFrame, design: Design) -> pl.DataFrame:
     slopes = with_meaning(coefficients, design).drop_nulls(["estimate", "std_error"])
     if design.formula.terms:
         slopes = slopes.filter(pl.col("term") != INTERCEPT)
-    for variable in design.on_own_basis:  # its coefficients are in each group's own units
-        slopes = slopes.filter(~pl.col("term").str.contains(variable.label, literal=True))
+    # Their coefficients are in each group's own units, and those they interact with hold at its own centre.
+    terms = [
+        term.variables for term in design.formula.terms if set(term.variables) & set(design.on_own_basis)
+    ]
+    for label in {variable.label for variables in terms for variable in variables}:
+        slopes = slopes.filter(~pl.col("term").str.contains(f"(^|:){pl.escape_regex(label)}"))
 
     def quantile(column: str, share: float) -> pl.Expr:
         return pl.col(column).quantile(share, "linear").over("term", "meaning")
