@@ -148,7 +148,7 @@ class Survey:
         }
 
     def _note_dtypes(self, piece: Piece) -> None:
-        dtypes = dict(piece.frame.drop(LINE).schema)
+        dtypes = {name: dtype for name, dtype in piece.frame.schema.items() if name != LINE}
         if piece.source.laid_out:  # where an empty column has no type, and text may be numbers
             dtypes = {name: dtype for name, dtype in dtypes.items() if piece.cells(name).count()}
             spare = [
