@@ -89,7 +89,8 @@ def render_again(config: Config, output: Output, run_id: str | None, console: Co
 def deliver_owed(config: Config, output: Output, run_id: str | None, console: Console) -> None:
     saved = output.find(run_id)
     deliver.check_deliverable(saved, config)
-    with start_workers(config.compute) as workers:
+    # The night's cluster may be gone by now, and must not hold up the mail.
+    with start_workers(config.compute.model_copy(update={"scheduler": None})) as workers:
         if not all((saved.folder / f"report.{form}").exists() for form in config.report.formats):
             _replace_reports(config, output, saved, workers, console)
         _deliver(config, saved, workers, console)

@@ -250,6 +250,12 @@ def test_an_unreachable_scheduler_is_named(job, closed_port, smtp):
     assert address in smtp.mails[0].text
 
 
+def test_delivering_later_needs_no_cluster(job, closed_port, smtp):
+    job("run", "--no-deliver")
+    job.configure(compute={"scheduler": f"tcp://{LOOPBACK}:{closed_port}"}, email=smtp.settings())("deliver")
+    assert len(smtp.mails) == 1
+
+
 def test_a_cluster_that_falls_apart_ends_the_run(job, tmp_path_factory, s3_server):
     settings = {"DASK_DISTRIBUTED__SCHEDULER__NO_WORKERS_TIMEOUT": "1s"}
     with start_cluster(tmp_path_factory.mktemp("dask"), s3_server, **settings) as cluster:
