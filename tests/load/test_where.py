@@ -66,6 +66,7 @@ def test_rows_kept(load, where, kept, for_an_empty_cell):
         ("flag = null", "IS NULL"),
         ("flag = ''", "IS NULL"),
         ("1 < x < 3", "does not chain"),
+        ("1 < x + 1 < 3", "does not chain"),
         ("x > 1 & y > 2", "AND and OR"),
         ("x > avg(x)", "other rows"),
         ("k in (7, 9) and row_number() over (order by x) < 3", "other rows"),
@@ -76,6 +77,12 @@ def test_rows_kept(load, where, kept, for_an_empty_cell):
 def test_a_condition_that_would_mislead_is_refused(load, where, message):
     with pytest.raises(ConfigError, match=message):
         load(TABLE, keys=["g", "k"], where=where)
+
+
+def test_an_undefined_value_passes_no_comparison(load):
+    table = load("x,y\n-1,1\n0.5,2\n3,3\n", where="ln(x) > 0")
+    assert table["x"] == [3]
+    assert "removed 1 row for which it is undefined" in table.notices
 
 
 def test_keeping_no_row_is_an_error(load):

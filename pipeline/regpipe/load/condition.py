@@ -1,19 +1,16 @@
 """`where`: a SQL condition, in which each column is compared as what the condition takes it for."""
 
 import re
-import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
 import polars as pl
 
+from regpipe import sql
 from regpipe.errors import ConfigError
 from regpipe.load.column import Column
-from regpipe.load.source import first_line
 from regpipe.load.spellings import dates
 
-TOKEN = re.compile(
-    r"""'(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`|--.*|\.?\d[\w.]*(?:(?<=[eE])[-+]\d+)?|[\w.]+|[<>!=~|:]+|\S"""
-)
 ORDERINGS = frozenset({"<", "<=", ">", ">=", "between"})
 EQUALITIES = frozenset({"=", "==", "<>", "!=", "<=>", "in"})
 PATTERNS = frozenset({"like", "ilike", "regexp", "rlike", "~", "!~", "||"})
@@ -21,33 +18,14 @@ TEXT_FUNCTIONS = frozenset(
     {"lower", "upper", "trim", "length", "left", "right", "substr", "substring", "starts_with", "ends_with"}
 )
 LONG_ID = r"\d{16,}"  # more digits than a float keeps
-SYNTAX = "Text goes in 'single quotes', and a column's name with spaces in \"double quotes\"."
-SLIPS = (
-    (r"[‘’“”]", "it has curly quotes. Retype them as straight ones: site = 'Leeds'."),
-    (r"(?i)(=|<>) null\b", "nothing equals NULL. Write IS NULL or IS NOT NULL."),
-    (r"(?<![!<>])= ''", "an empty cell is NULL. Write IS NULL."),
-    (r"&| \| ", "join conditions with AND and OR."),
-    (r"(^| )[<>]=? \S+ [<>]=? ", "SQL does not chain comparisons. Write x > 1 AND x < 3."),
-)
 
 
 class Condition:
     def __init__(self, text: str) -> None:
         self.text = text
-        tokens = TOKEN.findall(unicodedata.normalize("NFC", text))
-        # As in a formula, Sepal.Length is one name.
-        self._tokens = [
-            f'"{token}"' if re.fullmatch(r"(?!\.?\d)\w*\.[\w.]+", token) else token
-            for token in tokens
-            if not token.startswith("--")
-        ]
-        outline = " ".join(
-            "name" if len(token) > 2 and token[0] in "'\"`" else token for token in self._tokens
-        )
-        for pattern, problem in SLIPS:
-            if re.search(pattern, outline):
-                raise self._error(problem)
-        self.names = list(dict.fromkeys(self._parse(self._tokens).meta.root_names()))
+        with self._explained():
+            self._tokens = sql.tokens(text)
+            self.names = list(dict.fromkeys(sql.parse(self._tokens).meta.root_names()))
         self.literals = [token[1:-1] for token in self._tokens if token.startswith("'")]
         self._views: dict[str, tuple[str, bool]] = {}  # what the bound condition reads: (column, as text)
         self._expr = pl.lit(True)
@@ -90,19 +68,16 @@ class Condition:
             view = f"{name} as text" if as_text else name
             self._views[view] = (name, as_text)
             tokens[place] = '"' + view.replace('"', '""') + '"'
-        self._expr = self._parse(tokens)
+        with self._explained():
+            self._expr = sql.parse(tokens)
 
     def evaluate(self, view: Callable[[str, bool], pl.Series], height: int) -> pl.Series:
-        """True, false, or null where an empty cell leaves it unknown."""
+        """True, false, or null where an empty cell or an undefined value leaves it unknown."""
         frame = pl.DataFrame({alias: _comparable(view(*source)) for alias, source in self._views.items()})
-        try:
-            if not self._expr.meta.is_row_separable(schema=frame.schema):
-                raise self._error("it looks at other rows, as AVG and OVER do. Give the number itself.")
-            kept = frame.select(self._expr).to_series()
-        except pl.exceptions.PolarsError as error:
-            raise self._error(f"{first_line(error)}. {SYNTAX}") from None
-        if kept.dtype != pl.Boolean:
-            raise self._error("it is not true or false of a row. Compare the column, as in year >= 2008.")
+        with self._explained():
+            kept = sql.evaluate(self._expr, frame, "year >= 2008")
+        if not self._expr.meta.is_row_separable(schema=frame.schema):
+            raise self._error("it looks at other rows, as AVG and OVER do. Give the number itself.")
         return kept if len(kept) == height else kept.new_from_index(0, height)
 
     def _compared_with(self, place: int) -> tuple[str, list[int]]:
@@ -120,17 +95,12 @@ class Condition:
             return words[place - 1], [] if is_typed else [place - 2]
         return "", []
 
-    def _parse(self, tokens: list[str]) -> pl.Expr:
-        depth = 0
-        for token in tokens:
-            depth += (token == "(") - (token == ")")
-            if not 0 <= depth <= 50:
-                raise self._error("its parentheses do not pair up, or are nested over 50 deep.")
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            # Without the parentheses, Polars ignores a word that trails the condition.
-            return pl.sql_expr(f"({' '.join(tokens)})")
-        except pl.exceptions.PolarsError as error:
-            raise self._error(f"{first_line(error).partition(' at Line')[0]}. {SYNTAX}") from None
+            yield
+        except sql.SqlError as error:
+            raise self._error(str(error)) from None
 
     def _error(self, problem: str) -> ConfigError:
         return ConfigError(f"data.where ({self.text[:300]}) cannot be used: {problem}")

@@ -13,7 +13,7 @@ from regpipe.config.data import DataConfig
 from regpipe.errors import ConfigError, DataError
 from regpipe.load.asides import Asides
 from regpipe.load.column import Column
-from regpipe.load.condition import SYNTAX, Condition
+from regpipe.load.condition import Condition
 from regpipe.load.doubts import decimal_marks
 from regpipe.load.dtypes import common_dtype, lossless_dtypes
 from regpipe.load.headers import LINE, UNNAMED, absent, find, fold, kept_apart
@@ -22,6 +22,7 @@ from regpipe.load.source import Pieces, Source
 from regpipe.load.spool import Piece, Spool
 from regpipe.records import Kind
 from regpipe.roles import Role, Roles
+from regpipe.sql import SYNTAX
 
 Reader = Callable[[Source, Sequence[str]], Pieces]  # given the names that the header must hold
 

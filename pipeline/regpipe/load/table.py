@@ -146,11 +146,13 @@ class Table:
         for column in self._survey.columns.values():
             notices += column.census.notices(column.family)
         if self._unknown:
-            name = next(iter(self._empty_in), "the column")
-            notices.append(
-                f"{self._where} removed {self._unknown:,} {'row' if self._unknown == 1 else 'rows'} only "
-                f'because a cell was empty. To keep such rows, add "OR {name} IS NULL".'
-            )
+            removed = f"{self._where} removed {self._unknown:,} {'row' if self._unknown == 1 else 'rows'}"
+            if name := next(iter(self._empty_in), None):
+                notices.append(
+                    f'{removed} only because a cell was empty. To keep such rows, add "OR {name} IS NULL".'
+                )
+            else:
+                notices.append(f"{removed} for which it is undefined, as the log of a negative number is.")
         return Account(
             inputs=tuple(Input(name=each.name, sha256=each.sha256, rows=each.rows) for each in sources),
             columns=self.columns,
