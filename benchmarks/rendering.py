@@ -73,7 +73,7 @@ def output(config: Path, name: str) -> Path:
 
 def against_peer(folder: Path) -> None:
     config = job(folder, 150, 100)
-    regpipe("run", job(folder, 1, 100))  # so that neither side pays for a cold disk or font cache
+    regpipe("run", job(folder, 1, 1_000))  # so that neither side pays for a cold disk or font cache
     ours, theirs = regpipe("run", config), measured(sys.executable, PEER, config.with_suffix(".csv"), folder)
     print(
         f"150 groups of 100 rows: regpipe {ours.seconds:.1f} s, plain script {theirs.seconds:.1f} s: "

@@ -1,6 +1,7 @@
 """Cuts a report into parts, has workers make them, and joins the results."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain, islice
@@ -42,10 +43,10 @@ def write_report(
     report = _report(run, config, labels)
     groups = ranked(run, None if config.report.max_groups == "all" else config.report.max_groups)
     total = int(groups[PAGED].sum())
-    if all(total < FEWEST_FOR_WORKERS[each] for each in formats):
-        workers = Workers()
     printed: list[Printed] = []
     with ExitStack() as stack:
+        if all(total < FEWEST_FOR_WORKERS[each] for each in formats):
+            workers = _in_this_process(workers, stack)
         html = stack.enter_context((into / "report.html").open("wb")) if "html" in formats else None
         ending, done = b"", 0
         for index, made in enumerate(
@@ -67,6 +68,15 @@ def write_report(
         bind(printed[1:], printed[0], report.title, theme.paper, into / "report.pdf")
     columns = [column.name for column in run.manifest.data.columns]
     return [*labels.misspellings(columns), *_missing_characters(printed)]
+
+
+def _in_this_process(workers: Workers, stack: ExitStack) -> Workers:
+    """With a core to spare, the drawing libraries load in a thread while a large group's rows are read."""
+    if workers.count == 1:
+        return Workers()
+    thread = ThreadPoolExecutor(1)
+    stack.callback(thread.shutdown, cancel_futures=True)
+    return Workers(1, thread)
 
 
 def _report(run: SavedRun, config: Config, labels: Labels) -> Report:
