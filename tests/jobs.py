@@ -67,6 +67,19 @@ def kill_at(step, events, folder):
     sys.addaudithook(count)
 
 
+def grow_while_read(file):
+    """Has this process append a row to `file` as soon as its first read of it returns."""
+
+    def watch(frame, event, function):
+        was_read = event == "c_return" and function.__name__.startswith("read")
+        if was_read and str(getattr(function.__self__, "name", "")) == str(file):
+            sys.setprofile(None)
+            with file.open("ab") as feed:
+                feed.write(b"York,1,7\n")
+
+    sys.setprofile(watch)
+
+
 def _in_fork(command, env, streams, prepare):
     from regpipe.cli import main
 

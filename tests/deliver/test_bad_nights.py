@@ -5,7 +5,6 @@ import resource
 import shutil
 import signal
 import subprocess
-import threading
 from contextlib import suppress
 from functools import partial
 
@@ -14,7 +13,7 @@ import polars as pl
 import psutil
 import pytest
 
-from jobs import PATIENCE, contents, kill_at, wait_until
+from jobs import PATIENCE, contents, grow_while_read, kill_at, wait_until
 from partitioned import forced
 from regpipe.config import read_config
 from regpipe.runs.folder import open_output
@@ -146,26 +145,9 @@ def test_a_full_disk_leaves_the_earlier_run(job):
 
 
 def test_an_input_that_changes_while_it_is_read_is_refused(job):
-    job.configure(output={"dir": "out", "tables": []})()
-    job.feed(MANY_SITES, rows=3000)
-    stop = threading.Event()
-
-    def keep_writing():
-        with (job.folder / "data.csv").open("ab", buffering=0) as feed:
-            while not stop.wait(0.0005):
-                feed.write(b"Site 1,1,7\n")
-
-    writer = threading.Thread(target=keep_writing)
-    writer.start()
-    try:
-        for _ in range(30):  # a run can read the whole file between two writes, and is then sound
-            before = contents(job.output)
-            if (result := job(exits=[0, 3])).returncode:
-                break
-    finally:
-        stop.set()
-        writer.join()
-    assert "changed while" in result.stderr
+    job()
+    before = contents(job.output)
+    assert "changed while" in job(prepare=partial(grow_while_read, job.folder / "data.csv"), exits=3).stderr
     assert contents(job.output) == before
 
 
