@@ -1,6 +1,6 @@
 """Peak memory of `regpipe run` on tables larger than its budget, and one Dask worker against two.
 
-Needs about 15 GB in the temporary folder. Other sizes, in millions of rows, can be given as arguments.
+Needs about 20 GB in the temporary folder. Other sizes, in millions of rows, can be given as arguments.
 """
 
 import json
