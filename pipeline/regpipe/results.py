@@ -24,7 +24,7 @@ from regpipe.records import Account
 from regpipe.review import changes, checks
 from regpipe.review.findings import findings
 from regpipe.runs.folder import Draft
-from regpipe.runs.manifest import Comparison, Manifest
+from regpipe.runs.manifest import SAME_INPUT, Comparison, Manifest
 from regpipe.runs.saved import SavedRun
 from regpipe.tables.adjust import with_p_adjusted
 from regpipe.tables.predictions import predictions
@@ -108,9 +108,7 @@ def across_groups(
         keys, found = changed.keys, [*found, *changed.findings]
         tables["changes"] = with_keys(changed.table, keys)
     if comparison.same_input:
-        notices.append(
-            "The input is identical to the previous run's. If it should be new, its feed may have stopped."
-        )
+        notices.append(SAME_INPUT)
     tables["findings"] = findings(summary, model, design, found, keys)
     tables |= {name: with_keys(table, summary.keys) for name, table in by_group.items()}
     return Results(tables, data.account, predict_data, summary.excluded, comparison, notices)

@@ -138,3 +138,13 @@ def test_coefficients_of_another_sense_are_not_compared(formula):
     data = lines([1] * 12, 60).with_columns(f=level.cast(str) + "f", y=pl.col("y") + 2 * level * pl.col("x"))
     lacking = data.filter((pl.col("g") > 0) | (pl.col("f") != "0f"), (pl.col("g") != 1) | (pl.col("x") < 3))
     assert kinds(regpipe.fit(lacking, formula, "g")) == []
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1e12])
+def test_findings_do_not_depend_on_the_units(unit):
+    data = pl.read_csv(DATA / "anscombe.csv").with_columns(pl.col("y") * unit)
+    assert [kind for _, kind in sorted(kinds(regpipe.fit(data, "y ~ x", data.columns[0])))] == [
+        "curvature",
+        "outlier",
+        "influence",
+    ]

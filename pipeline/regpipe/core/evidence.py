@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from regpipe.core.arrays import Floats, at, defined, dot, floats, matvec, mean, vecmat
+from regpipe.core.arrays import EPSILON, Floats, at, defined, dot, floats, matvec, mean, vecmat
 from regpipe.core.diagnostics import Bend, durbin_watson
 from regpipe.core.distributions import f_upper
 from regpipe.core.influence import Influence
@@ -22,7 +22,8 @@ def grain(fit: Solution, rows: Influence, float32: bool) -> Floats:
     for each in DECIMAL_STEPS:
         if (unsettled := (step == 0) & (scatter < each)).any():
             multiple = problem.y[unsettled] / each
-            step[unsettled] = each * (np.abs(multiple - np.rint(multiple)).max(axis=1) < 1e-6)
+            is_whole = np.abs(multiple - np.rint(multiple)) <= 4 * EPSILON * np.abs(multiple)
+            step[unsettled] = each * is_whole.all(axis=1)
     of_floats = fit.rounding * (2.0**29 if float32 else FLOAT_GRAIN)
     return np.maximum(step * np.sqrt(problem.total_weight / 12), of_floats) / np.sqrt(problem.n)
 

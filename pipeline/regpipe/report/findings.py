@@ -11,7 +11,7 @@ KINDS = {
     "check": ("Check not met", "A rule set for this report does not hold."),
     "gone": ("Gone", "In the previous run, and not in this one."),
     "curvature": ("Curved", "The data bend, so a {straight} describes them badly."),
-    "outlier": ("Outlier", "One row lies far from the {fit} that the others follow."),
+    "outlier": ("Outlier", "A row, or a few, lie far from the {fit} that the others follow."),
     "influence": ("Hangs on one row", "One row decides the {fit} almost alone."),
     "moved": ("Moved", "An estimate differs from the previous run’s by more than chance explains."),
     "unlike_others": ("Unlike the others", "The estimate is far from those of the other groups."),

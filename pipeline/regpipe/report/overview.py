@@ -15,6 +15,7 @@ from regpipe.report.plot import QUARTER, THIRD, Axis, Marks, Plot, Points
 from regpipe.report.shape import Shape
 from regpipe.report.tables import error_kind, figures
 from regpipe.report.verdict import verdict
+from regpipe.runs.manifest import SAME_INPUT
 from regpipe.runs.saved import SavedRun
 
 MOST_PICTURES, MOST_FLAGGED, MOST_NAMES, MOST_CHANGES, MOST_INPUTS = 8, 8, 24, 10, 3
@@ -47,7 +48,7 @@ def overview(
         judged.left_out - len(flagged),
         a_row,
         # The verdict has this one.
-        [each for each in run.manifest.notices if not each.startswith("The input is identical")],
+        [each for each in run.manifest.notices if each != SAME_INPUT],
         across,
         _checks(run) if run.keys else None,
         _changes(run, labels, groups),

@@ -99,15 +99,12 @@ def _curvature(groups: pl.DataFrame, design: Design) -> pl.DataFrame:
 def _outlier(groups: pl.DataFrame) -> pl.DataFrame:
     t = pl.col("outlier_t")
     told_already = pl.col("decisive") & (pl.col("outlier_row") == pl.col("lever_row"))
-    far = (
-        pl.when(t.abs() < 1e6)
-        .then(pl.format("lies {} times their usual scatter {}", number(t.abs(), 2), _side(t)))
-        .otherwise(pl.lit("is the only one off"))
-    )
     message = pl.format(
-        "Row {} {} the fit of the other rows ({}). Check that it was recorded correctly.",
+        "Row {} lies far {} the fit of the other rows, by {} times their usual scatter ({}). "
+        "Check that it was recorded correctly.",
         "outlier_row",
-        far,
+        pl.when(t > 0).then(pl.lit("above")).otherwise(pl.lit("below")),
+        pl.when(t.abs() < 1000).then(number(t.abs(), 2)).otherwise(pl.lit("over 1000")),
         p_text("outlier_p"),
     )
     return groups.filter(~told_already).select(
@@ -126,10 +123,6 @@ def _several_outliers(groups: pl.DataFrame) -> pl.DataFrame:
     )
     urgency = pl.col("several_share") * (1 - pl.col("r_squared"))
     return groups.select(finding("outlier", message, urgency, "outlier_row"))
-
-
-def _side(t: pl.Expr) -> pl.Expr:
-    return pl.when(t > 0).then(pl.lit("above")).otherwise(pl.lit("below"))
 
 
 def _influence(groups: pl.DataFrame, weighted: bool) -> pl.DataFrame:
