@@ -60,9 +60,9 @@ def with_r(peer: str, frame: pl.DataFrame) -> Timed:
 
 # Each peer, and the most groups that it is given. Its time for a sample is scaled up by the number of groups.
 FRAME_PEERS: dict[str, tuple[Callable[[pl.DataFrame], Timed], int]] = {
-    "polars-ds": (with_polars_ds, 50_000),
-    "data.table": (partial(with_r, "data.table"), 50_000),
-    "polars-ols": (with_polars_ols, 50_000),
+    "polars-ds": (with_polars_ds, 20_000),
+    "data.table": (partial(with_r, "data.table"), 20_000),
+    "polars-ols": (with_polars_ols, 20_000),
     "dplyr+broom": (partial(with_r, "broom"), 200),
     "DuckDB": (with_duckdb, 200_000),
 }
@@ -90,17 +90,19 @@ def on_frames() -> None:
     )
     for label, (rows, groups, predictors, skewed) in WORKLOADS.items():
         frame = table(rows, groups, predictors, skewed)
-        ours, (coefficients, *_) = best_time(partial(three_tables, frame), 7)
-        cells = []
+        cells, times = [], []
         for name, (peer, most) in FRAME_PEERS.items():
             if name == "DuckDB" and predictors > 1:
                 cells.append("")
                 continue
+            # Timed afresh beside each peer, since the speed of a shared machine drifts.
+            ours, (coefficients, *_) = best_time(partial(three_tables, frame), 3)
+            times.append(ours)
             seconds, slopes = peer(sample(frame, given := min(groups, most)))
             require_agreement(name, coefficients, slopes, given)
             ratio = seconds * groups / given / ours
             cells.append(f"{ratio:,.{2 if ratio < 1 else 1 if ratio < 100 else 0}f}×{'*' * (given < groups)}")
-        print(f"| {label} | {ours:.2f} s | {' | '.join(cells)} |", flush=True)
+        print(f"| {label} | {min(times):.2f} s | {' | '.join(cells)} |", flush=True)
 
 
 def as_processes() -> None:

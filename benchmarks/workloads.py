@@ -37,7 +37,7 @@ def three_tables(frame: pl.DataFrame, formula: str = "", **options: object) -> t
     return result.coefficients, result.glance, result.augmented
 
 
-def best_time(work: Callable[[], object], repeats: int = 5) -> tuple[float, object]:
+def best_time(work: Callable[[], object], repeats: int = 3) -> tuple[float, object]:
     """The shortest time, since other work on the machine can only add to it; and the work's result."""
     seconds = []
     for _ in range(repeats):

@@ -12,7 +12,7 @@ import numpy as np
 
 from regpipe.core.arrays import SHORT, Flags, Ints
 
-BLOCK_CELLS = 2**19
+BLOCK_CELLS = 2**20
 
 
 @dataclass(frozen=True)

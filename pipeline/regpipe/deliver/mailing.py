@@ -20,10 +20,9 @@ from regpipe.progress import Progress
 from regpipe.report.numbers import count
 from regpipe.report.verdict import verdict
 from regpipe.runs.history import History
+from regpipe.runs.manifest import SAME_INPUT
 from regpipe.runs.receipts import Receipts
 from regpipe.runs.saved import SavedRun
-
-SAME_INPUT = "The input is identical to the last run's. The feed may have stopped."
 
 
 @dataclass
