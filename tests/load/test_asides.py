@@ -26,6 +26,7 @@ Y = [2, 5, 8, 7, 9, 14]
         A + B + "合計,3.5,45\n",
         A + B + ",Total,45\n",
         A + B + "n,6,6\nMean,3.5,7.5\nSD,1.87,4.04\nMax,6,14\n",
+        A + B + "Mean,3.5,7.5\nStd. Deviation,1.87,4.04\n%RSD,53.5,53.9\nCV (%),53.5,53.9\n",
         "Total,21,45\n" + A + B,
         A + "a Total,6,15\n" + B + "b Total,15,30\nGrand Total,21,45\n",
     ],
@@ -121,3 +122,10 @@ def test_notes_at_the_foot_are_left_out_with_a_notice(load, note):
 
 def test_a_last_row_with_only_its_key_is_data(load):
     assert load(HEADER + A + "New York,,\n", keys=["g"])["g"] == ["a", "a", "a", "New York"]
+
+
+def test_unknown_rows_below_the_last_total_stop_the_run_until_where_names_them(load):
+    text = HEADER + A + B + "Mean,3.5,7.5\nSD,1.87,4.04\nBias,53.5,53.9\n"
+    with pytest.raises(DataError, match="a few rows follow it"):
+        load(text, keys=())
+    assert load(text, keys=(), where=f"{HEADER.split(',')[0]} NOT IN ('Mean', 'SD', 'Bias')")["y"] == Y

@@ -49,3 +49,7 @@ def test_text_loads_no_rendering_library():
         "print({'matplotlib', 'weasyprint', 'pikepdf', 'jinja2'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_an_interaction_adds_no_reference_level(fitted):
+    assert "Reference levels: OJ, 0.5. " in words(fitted("tooth_growth", "len ~ supp * factor(dose)"))

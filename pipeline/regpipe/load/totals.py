@@ -15,8 +15,10 @@ MEANS = r"average|avg|mean|mittelwert|moyenne"
 PLAIN = rf"(?i)^ *(?:{SUMS}|{MEANS}):? *$"
 LABEL = rf"{PLAIN}|^ *(?:{SUMS})[ :(]|. total *$|^ *(?:overall|all(?: [a-z]+)?):? *$"
 STATISTIC = (
-    r"(?i)^ *(?:n|count|median|min|minimum|max|maximum|range|s\.?d\.?|sem?|cv|std?\.? ?dev\.?|std):? *$"
+    r"(?i)^[ %]*(?:n|count|median|min|minimum|max|maximum|range|iqr|r?s\.?d|s\.?e\.?m?|c\.?v|var|variance|std"
+    r"|(?:std?|standard)\.? ?(?:dev|deviation|err|error))[ .:(%)]*$"
 )
+MOST_FOOT_ROWS = 6
 SEARCHED_ROWS = 100_000  # further down, only the last rows and columns that have had a label are searched
 FEWEST_UNLABELLED = 5  # fewer rows may add up to the next by chance
 NO_LABELS = pl.DataFrame(schema={LINE: pl.Int64, "column": pl.String, "label": pl.String})
@@ -29,6 +31,7 @@ class Totals:
         self._source, self._last = source, 0
         self._suspects = NO_LABELS
         self._statistics: list[int] = []  # the lines of SD, Min and the like, beside a total at the foot
+        self._last_lines: list[int] = []
         self._figures: list[pl.DataFrame] = []
         self._carried: dict[str, tuple[float, int]] = defaultdict(lambda: (0.0, 0))
 
@@ -48,7 +51,7 @@ class Totals:
     def has_suspects(self, tail: Piece, measures: Mapping[str, Column], known: Iterable[str]) -> bool:
         """`tail` is the last rows; `known` the labels that `where` speaks of, which are left to it."""
         self.observe(tail)
-        self._last = tail.lines[-1]
+        self._last, self._last_lines = tail.lines[-1], tail.lines.tail(MOST_FOOT_ROWS + 1).to_list()
         if self._suspects.height:
             self._find_statistics(tail)
         if tail.frame.height > 3 and any(_dwarfs(_figures(tail, *each)) for each in measures.items()):
@@ -111,7 +114,26 @@ class Totals:
             self._doubt(row[LINE], row["column"], row["label"], row["is_foot"] and row["is_plain"], keys)
         found = judged.filter("is_total")
         lines = found[LINE].to_list()
-        return lines + (self._statistics if self._last in lines else []), found["label"][0] if lines else ""
+        lines += self._statistics if self._last in lines else []
+        follow_their_rows = pl.col("count").min() > 0
+        for row in found.filter(follow_their_rows).tail(1).filter(is_plain).iter_rows(named=True):
+            below = [each for each in self._last_lines if each > row[LINE] and each not in lines]
+            if below and row[LINE] in self._last_lines:
+                self._doubt_rows_below(row[LINE], row["column"], row["label"], keys)
+        return lines, found["label"][0] if lines else ""
+
+    def _doubt_rows_below(self, line: int, name: str, label: str, keys: list[str]) -> None:
+        """The few rows that end a table below its total are more often statistics than data."""
+        problem = (
+            f"{self._source.place(line)} is a row of totals ({quoted(label)}), and a few rows follow it."
+        )
+        advice = (
+            f"Remove the rows that are not data, or name them all under [data], as in "
+            f"where = \"`{name}` NOT IN ('{label}', '...')\"."
+        )
+        if name not in keys:
+            raise UnsettledError(f"{problem}\n{advice}")
+        self._source.notices.append(f"{problem} Those were read as data. {advice}")
 
     def _doubt(self, line: int, name: str, label: str, is_likely: bool, keys: list[str]) -> None:
         """A row that cannot be told from data gets a notice, or stops the run if it would spoil a fit."""

@@ -56,7 +56,9 @@ def coefficients(rows: list[Record], model: ModelConfig, adjusted: bool = False)
         *_p_columns(rows),
         *([Column("Adjusted p", [p_value(row["p_adjusted"]) for row in rows])] if adjusted else []),
     ]
-    references = dict.fromkeys(row["reference"] for row in rows if row["reference"] is not None)
+    named = dict.fromkeys(row["reference"] for row in rows if row["reference"] is not None)
+    # An interaction's reference only joins those of its factors.
+    references = [each for each in named if ":" not in each or not set(each.split(":")) <= set(named)]
     notes = [
         f"Standard errors: {error_kind(model)}.",
         f"Reference level{'s' * (len(references) > 1)}: {', '.join(references)}." if references else "",

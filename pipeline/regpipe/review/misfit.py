@@ -144,7 +144,7 @@ def _unequal_spread(groups: pl.DataFrame) -> pl.DataFrame:
     ratio = pl.col("spread_ratio")
     message = pl.format(
         "The scatter is uneven: rows miss the fit by {} in one part of the data as in the rest ({}). The "
-        'intervals may mislead; consider weights, a log of the response, or standard_errors = "HC3".',
+        'intervals may mislead; consider standard_errors = "HC3", or weights that match the scatter.',
         pl.when(ratio < 1000)
         .then(pl.format("{} times as much", number(ratio, 2)))
         .otherwise(pl.lit("over 1000 times as much")),
