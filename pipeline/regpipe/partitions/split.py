@@ -10,7 +10,7 @@ import polars as pl
 from regpipe.compute.cluster import worker_folder
 from regpipe.config import Config
 from regpipe.load import open_table
-from regpipe.load.source import size_in_memory
+from regpipe.load.source import detached, size_in_memory
 from regpipe.model.design import Design
 from regpipe.partitions.budget import Budget
 from regpipe.partitions.store import FolderStore, MemoryStore, Store
@@ -61,7 +61,7 @@ def split(config: Config, budget: Budget, store: Store) -> Split:
             store.put(f"rows/{number}", batch)
             batches.append((batch[".row"][0], batch[".row"][-1]))
             rows = model_frame(batch, table.columns)
-            samples.append(sample_for_design(rows, design))
+            samples.append(detached(sample_for_design(rows, design)))
             if not whole:
                 rows = _by_hash(rows, model.group_by)
                 sizes = _with_sizes_of(rows, sizes)
