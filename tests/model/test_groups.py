@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import polars as pl
 import pytest
@@ -6,6 +8,7 @@ import regpipe
 from regpipe.errors import DataError
 from regpipe.model.groups import Groups
 from regpipe.tables.adjust import benjamini_hochberg
+from regpipe.tables.summary import Summary
 
 
 def members(groups):
@@ -70,3 +73,12 @@ def test_other_text_gives_no_order(labels):
 def test_a_row_to_predict_finds_its_group_by_value(key, wanted):
     result = regpipe.fit(pl.DataFrame({"g": [key, "7,000"], "y": [1, 2]}), "y ~ 1", "g")
     assert result.predict(pl.DataFrame({"g": [wanted]})).select("g", ".fitted").rows() == [(key, 1)]
+
+
+def test_a_summary_does_not_hold_the_text_of_all_rows():
+    rows = np.arange(50_000)
+    frame = pl.DataFrame({"g": rows % 7, "f": rows % 3, "y": rows}).with_columns(
+        (pl.col("g", "f").cast(str) + ", a name too long to be stored in place").name.keep()
+    )
+    summary = Summary.of(regpipe.fit(frame, "y ~ f", "g")._part, None)
+    assert len(pickle.dumps(summary)) < 100_000

@@ -40,7 +40,8 @@ class Groups:
         places = np.repeat(starts[run] - (np.cumsum(lengths) - lengths), lengths)
         places += np.arange(len(rows))
         return cls(
-            runs[firsts].with_row_index(GROUP), Segments.of(rows[places], np.add.reduceat(lengths, firsts))
+            with_own_text(runs[firsts]).with_row_index(GROUP),
+            Segments.of(rows[places], np.add.reduceat(lengths, firsts)),
         )
 
     def __len__(self) -> int:
@@ -63,6 +64,11 @@ def in_key_order(frame: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
             by += [value] if value.null_count() < len(value) else []
         by.append(column)
     return frame.sort(by, nulls_last=True, maintain_order=True) if by else frame
+
+
+def with_own_text(rows: pl.DataFrame) -> pl.DataFrame:
+    """Text that is taken from a frame keeps all that frame's text in memory, until it is copied."""
+    return pl.DataFrame([column + "" if column.dtype == pl.String else column for column in rows])
 
 
 def _by_hash(labels: pl.DataFrame, order: Ints | None) -> Ints:

@@ -11,7 +11,7 @@ from regpipe.core.arrays import Flags, Ints
 from regpipe.errors import ConfigError, did_you_mean
 from regpipe.formula import Variable
 from regpipe.model.design import Design
-from regpipe.model.groups import GROUP
+from regpipe.model.groups import GROUP, with_own_text
 from regpipe.model.values import level_labels
 
 
@@ -32,7 +32,7 @@ class Levels:
         present = labels.with_columns(pl.Series(GROUP, group)).filter(usable).drop_nulls()
         distinct = present.group_by(GROUP, ".level").agg(pl.col(".value").min())
         is_other = ~pl.col(".level").is_in(spellings(reference, labels[".value"].dtype == pl.String))
-        return cls.of(distinct.sort(GROUP, is_other, ".value"), groups)
+        return cls.of(with_own_text(distinct.sort(GROUP, is_other, ".value")), groups)
 
     @property
     def starts(self) -> Ints:

@@ -1,6 +1,5 @@
 """The tasks that follow the split: fit a partition, and augment a batch."""
 
-import pickle
 from dataclasses import dataclass
 
 import polars as pl
@@ -31,9 +30,7 @@ class Job:
         split.store.put(
             f"fitted/{partition.number}", by_row if by_row[".row"].is_sorted() else by_row.sort(".row")
         )
-        summary = Summary.of(part, split.common.pool(part, threads) if split.common else None)
-        # Text taken from a frame shares its buffers, so only a copy lets the partition's rows go.
-        return pickle.loads(pickle.dumps(summary)) if len(split.partitions) > 1 else summary
+        return Summary.of(part, split.common.pool(part, threads) if split.common else None)
 
     def augment(self, batch: int) -> None:
         split = self.split
