@@ -6,6 +6,7 @@ Each figure is a whole process with default settings. The peer needs pandas and 
 """
 
 import contextlib
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -96,7 +97,14 @@ def many_pages(folder: Path) -> None:
 
 def many_groups(folder: Path) -> None:
     small, large = job(folder, 200, 100), job(folder, 100_000, 100)
-    report, fit, run = regpipe("run", small), regpipe("fit", large), regpipe("run", large)
+
+    def afresh(command: str, config: Path) -> Cost:
+        shutil.rmtree(folder / "reports", ignore_errors=True)  # else a run is compared with the one before
+        return regpipe(command, config)
+
+    # A difference of two long times is noisy, so each is the best of three.
+    rounds = [(afresh("run", small), afresh("fit", large), afresh("run", large)) for _ in range(3)]
+    report, fit, run = (min(costs, key=lambda cost: cost.seconds) for costs in zip(*rounds, strict=True))
     print(
         f"100,000 groups of 100 rows: fit {fit.seconds:.1f} s, run {run.seconds:.1f} s; the difference is "
         f"{(run.seconds - fit.seconds) / report.seconds:.2f} of the {report.seconds:.1f} s that 200 "
