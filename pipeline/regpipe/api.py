@@ -13,8 +13,7 @@ from regpipe.compute.limits import default_workers
 from regpipe.config.model import Cell, ModelConfig, StandardErrors
 from regpipe.config.read import explain
 from regpipe.errors import ConfigError
-from regpipe.load import type_frame
-from regpipe.load.spellings import cleaned
+from regpipe.load import cleaned, type_frame
 from regpipe.model import Fits
 from regpipe.model.fitting import Plan, fit_groups
 from regpipe.model.groups import GROUP, Groups

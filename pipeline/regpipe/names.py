@@ -16,6 +16,7 @@ COLUMNS = {
     "changes": "term change previous estimate",
 }
 TABLES = tuple(COLUMNS)
+NOT_FITTED = ("empty", "skipped")  # the statuses without coefficients
 RESULT_COLUMNS = frozenset(" ".join(COLUMNS.values()).split())
 
 

@@ -6,13 +6,13 @@ import polars as pl
 
 from regpipe.console import Console
 from regpipe.errors import CheckError
+from regpipe.names import NOT_FITTED
 from regpipe.report.groups import NAME, group_name
 from regpipe.report.numbers import count
 from regpipe.report.verdict import verdict
 from regpipe.runs.saved import SavedRun
 
 GROUPS_LISTED = 20
-NOT_FITTED = ("empty", "skipped")
 
 
 def of_run(run: SavedRun, console: Console) -> None:

@@ -7,7 +7,7 @@ on the first rows, and a table of any size takes the same path.
 
 from regpipe.load.frames import read_keyed, read_new_rows, type_frame
 from regpipe.load.source import UnsettledError
-from regpipe.load.spellings import clean_key
+from regpipe.load.spellings import cleaned
 from regpipe.load.table import Table, open_table
 
-__all__ = ["Table", "UnsettledError", "clean_key", "open_table", "read_keyed", "read_new_rows", "type_frame"]
+__all__ = ["Table", "UnsettledError", "cleaned", "open_table", "read_keyed", "read_new_rows", "type_frame"]

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from regpipe.formula import Term
+from regpipe.names import NOT_FITTED
 from regpipe.report import rows
 from regpipe.report.content import GroupPage, Section
 from regpipe.report.fitted import CURVE_POINTS, X, cells_of, curves, fits_of
@@ -253,7 +254,7 @@ def _shared_lines(
     estimates: list[Estimates],
     pages: list[GroupPage],
 ) -> Plot | None:
-    fitted = groups.filter(~pl.col("status").is_in(["empty", "skipped"]))
+    fitted = groups.filter(~pl.col("status").is_in(NOT_FITTED))
     if fitted.height < 2:
         return None
     few = fitted.height <= len(SERIES)

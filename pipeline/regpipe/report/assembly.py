@@ -12,6 +12,7 @@ import polars as pl
 from regpipe.compute.workers import Workers
 from regpipe.config.whole import Config
 from regpipe.formula import Formula
+from regpipe.names import NOT_FITTED
 from regpipe.progress import Progress
 from regpipe.report.across import across, comparable
 from regpipe.report.content import Report
@@ -103,7 +104,7 @@ def _parts(run: SavedRun, labels: Labels, groups: pl.DataFrame, blank: Part) -> 
         yield replace(blank, formats=("pdf",), digits=True)
     shape = Shape.of(run)
     adjusted = groups.height > 1 and not run.partial
-    paged, unfitted = groups.filter(PAGED), pl.col("status").is_in(["empty", "skipped"])
+    paged, unfitted = groups.filter(PAGED), pl.col("status").is_in(NOT_FITTED)
     pages, briefs = (
         (page(run, shape, labels, group, adjusted) for group in gather(run, shape, paged.filter(kind)))
         for kind in (~unfitted, unfitted)

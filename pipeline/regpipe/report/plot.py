@@ -23,7 +23,6 @@ class Style:
     dashes: tuple[float, ...] = ()
 
 
-INK = Style("#1c2733")
 DATA = Style("#44566a")
 FAINT = Style("#a9b4bf")
 FIT = Style("#0b62a4")

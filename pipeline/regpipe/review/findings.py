@@ -7,6 +7,7 @@ import polars as pl
 from regpipe.config.model import ModelConfig
 from regpipe.model.design import Design
 from regpipe.model.groups import GROUP
+from regpipe.names import NOT_FITTED
 from regpipe.review import misfit, peers
 from regpipe.review.significance import cutoff
 from regpipe.review.wording import finding
@@ -47,7 +48,7 @@ def findings(
 
 
 def _not_fitted(groups: pl.DataFrame, design: Design) -> pl.DataFrame:
-    no_fit = pl.col("status").is_in(["empty", "skipped"])
+    no_fit = pl.col("status").is_in(NOT_FITTED)
     no_term_left = (pl.col("df") == 0) & bool(design.formula.terms)
     message = pl.format(
         "{}: {}. Check this group's rows.",
