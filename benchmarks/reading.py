@@ -13,7 +13,7 @@ import polars as pl
 
 from regpipe.config.data import DataConfig
 from regpipe.load import open_table
-from regpipe.roles import Roles
+from regpipe.schema.roles import Roles
 
 MILLION = 1_000_000
 GROUPS = 10_000

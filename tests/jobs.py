@@ -23,7 +23,7 @@ FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
     [
         "pytest",
-        "regpipe.cli",
+        "regpipe.cli.commands",
         "regpipe.stages",
         "regpipe.deliver.mailing",
         "regpipe.report.assembly",
@@ -81,7 +81,7 @@ def grow_while_read(file):
 
 
 def _in_fork(command, env, streams, prepare):
-    from regpipe.cli import main
+    from regpipe.cli.commands import main
 
     os.environ.clear()
     os.environ.update(env)

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from polars.testing import assert_frame_equal
 
-from regpipe.compute import cluster
+from regpipe.engine import cluster
 from regpipe.partitions.budget import FORCED_ROWS
 from regpipe.runs.saved import SavedRun
 

@@ -1,4 +1,4 @@
-from regpipe.cli import main
+from regpipe.cli.commands import main
 
 if __name__ == "__main__":
     main()

@@ -9,18 +9,18 @@ from functools import cached_property
 import polars as pl
 from pydantic import ValidationError
 
-from regpipe.compute.limits import default_workers
 from regpipe.config.model import Cell, ModelConfig, StandardErrors
 from regpipe.config.read import explain
+from regpipe.engine.limits import default_workers
 from regpipe.errors import ConfigError
 from regpipe.load import cleaned, type_frame
 from regpipe.model import Fits
 from regpipe.model.fitting import Plan, fit_groups
 from regpipe.model.groups import GROUP, Groups
 from regpipe.model.levels import check_references
-from regpipe.records import ColumnReading
 from regpipe.review.findings import findings
-from regpipe.roles import Roles
+from regpipe.schema.account import ColumnReading
+from regpipe.schema.roles import Roles
 from regpipe.tables.adjust import with_p_adjusted
 from regpipe.tables.part import Part, augmented, model_frame
 from regpipe.tables.pooling import common_design, sample_for_design

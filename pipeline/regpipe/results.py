@@ -17,15 +17,15 @@ from regpipe.model import Fits
 from regpipe.model.design import Design
 from regpipe.model.groups import GROUP
 from regpipe.model.levels import check_references
-from regpipe.names import TABLES
 from regpipe.partitions.split import Split
 from regpipe.partitions.store import write_table
-from regpipe.records import Account
 from regpipe.review import changes, checks
 from regpipe.review.findings import findings
 from regpipe.runs.folder import Draft
 from regpipe.runs.manifest import SAME_INPUT, Comparison, Manifest
 from regpipe.runs.saved import SavedRun
+from regpipe.schema.account import Account
+from regpipe.schema.names import TABLES
 from regpipe.tables.adjust import with_p_adjusted
 from regpipe.tables.predictions import predictions
 from regpipe.tables.summary import Summary, with_keys

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from regpipe import deliver, recap, report
-from regpipe.compute.workers import Workers, start_workers
+from regpipe import deliver, report
+from regpipe.cli import recap
+from regpipe.cli.console import Console
 from regpipe.config import Config
-from regpipe.console import Console
+from regpipe.engine.progress import Stopwatch
+from regpipe.engine.workers import Workers, start_workers
 from regpipe.errors import DeliveryError
 from regpipe.partitions.job import Runner
 from regpipe.partitions.scratch import open_store, passing_folder
-from regpipe.progress import Stopwatch
 from regpipe.results import across_groups
 from regpipe.review.checks import parse_rule
 from regpipe.runs.folder import Draft, Output

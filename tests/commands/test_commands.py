@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 
 import regpipe
 from jobs import COMMAND
-from regpipe.names import COLUMNS
+from regpipe.schema.names import COLUMNS
 
 PROJECT = Path(__file__).parents[2]
 

@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 
 from jobs import Job
+from regpipe.cli.starter import write_starter
 from regpipe.config import read_config
 from regpipe.errors import ConfigError, DataError
-from regpipe.starter import write_starter
 
 
 @pytest.fixture(autouse=True)

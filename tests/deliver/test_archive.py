@@ -8,8 +8,8 @@ from obstore.store import LocalStore, S3Store
 from regpipe.deliver import stores
 from regpipe.deliver.archive import archive
 from regpipe.deliver.stores import BucketStore, FolderStore
+from regpipe.engine.progress import Progress
 from regpipe.errors import DeliveryError
-from regpipe.progress import Progress
 from regpipe.runs.receipts import Receipts
 
 RUN = "20260101T030000.000000Z"

@@ -14,8 +14,8 @@ import fastexcel
 import polars as pl
 import pytest
 
+from regpipe.cli.failures import describe
 from regpipe.export import workbook, write_copies
-from regpipe.failures import describe
 
 FORMULAS = [
     "=1+1",

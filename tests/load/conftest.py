@@ -12,8 +12,8 @@ import pytest
 from jobs import job  # noqa: F401
 from regpipe.config.data import DataConfig
 from regpipe.load import open_table, source
-from regpipe.records import Account
-from regpipe.roles import Roles
+from regpipe.schema.account import Account
+from regpipe.schema.roles import Roles
 
 
 @dataclass

@@ -8,7 +8,7 @@ from regpipe.config.data import DataConfig
 from regpipe.config.model import PredictConfig
 from regpipe.errors import ConfigError, DataError
 from regpipe.load import read_keyed, read_new_rows
-from regpipe.records import ColumnReading
+from regpipe.schema.account import ColumnReading
 
 
 @pytest.fixture

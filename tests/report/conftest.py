@@ -10,10 +10,10 @@ import pytest
 from pypdf import PdfReader
 from typer.testing import CliRunner
 
-from regpipe.cli import app
-from regpipe.compute.workers import Workers
+from regpipe.cli.commands import app
 from regpipe.config.read import read_config
-from regpipe.progress import Progress
+from regpipe.engine.progress import Progress
+from regpipe.engine.workers import Workers
 from regpipe.report import render
 from regpipe.runs.saved import SavedRun
 

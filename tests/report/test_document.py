@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from regpipe.compute.workers import Workers, local_processes
+from regpipe.engine.workers import Workers, local_processes
 from regpipe.report.fitted import gather
 from regpipe.report.groups import ranked
 from regpipe.report.rows import _thinned

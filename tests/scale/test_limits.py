@@ -10,7 +10,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from regpipe.compute.limits import default_memory, default_workers, usable_workers
+from regpipe.engine.limits import default_memory, default_workers, usable_workers
 
 GB = 10**9
 CORES = len(os.sched_getaffinity(0))
@@ -19,7 +19,7 @@ MACHINE = psutil.virtual_memory().total
 # Runs a command, then prints the size of the libraries' thread pools.
 WATCHED = """
 import atexit, json
-from regpipe.cli import main
+from regpipe.cli.commands import main
 
 def tell():
     import polars, threadpoolctl

@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from regpipe.config.section import OneOrMore, Section, Text
 from regpipe.errors import did_you_mean
 from regpipe.formula import Formula, FormulaError, Node, parse_formula, parse_weights
-from regpipe.roles import Roles
+from regpipe.schema.roles import Roles
 
 StandardErrors = Literal["classical", "HC0", "HC1", "HC2", "HC3", "cluster", "newey-west"]
 # The fit's own working columns, and what Polars takes for a pattern.

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from regpipe.deliver.stores import Store
+from regpipe.engine.progress import Progress
 from regpipe.errors import DeliveryError
-from regpipe.progress import Progress
 from regpipe.runs import checksums, receipts
 from regpipe.runs.receipts import Receipts
 

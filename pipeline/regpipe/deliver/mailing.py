@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from regpipe.compute.workers import Workers
 from regpipe.config import Config
 from regpipe.config.delivery import EmailConfig
 from regpipe.deliver.archive import OWNERS
@@ -15,8 +14,9 @@ from regpipe.deliver.letters import BASE64_GROWTH, Letter, Passage, title_of
 from regpipe.deliver.outcome import Outcome, deliver_command, how_to_finish, some
 from regpipe.deliver.owners import Owner, assign, read_recipients
 from regpipe.deliver.smtp import Mailer
+from regpipe.engine.progress import Progress
+from regpipe.engine.workers import Workers
 from regpipe.errors import DeliveryError
-from regpipe.progress import Progress
 from regpipe.report.numbers import count
 from regpipe.report.verdict import verdict
 from regpipe.runs.history import History

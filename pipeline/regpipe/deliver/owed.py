@@ -5,13 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from regpipe.compute.workers import Workers
 from regpipe.config import Config
 from regpipe.deliver.archive import archive
 from regpipe.deliver.outcome import Outcome, how_to_finish
 from regpipe.deliver.stores import open_store
+from regpipe.engine.progress import Progress
+from regpipe.engine.workers import Workers
 from regpipe.errors import ConfigError
-from regpipe.progress import Progress
 from regpipe.runs import checksums
 from regpipe.runs.folder import Output
 from regpipe.runs.receipts import Receipts

@@ -9,9 +9,9 @@ from typing import Any, Protocol
 
 from regpipe.config import Config
 from regpipe.config.delivery import ArchiveConfig
+from regpipe.engine.s3 import objects_under
 from regpipe.errors import DeliveryError
 from regpipe.runs import checksums, durable
-from regpipe.s3 import objects_under
 
 # A conditional write must be one request, which is held in memory.
 LARGEST_SINGLE_REQUEST = 32 * 2**20

@@ -14,7 +14,7 @@ from regpipe.load.levels import Levels, level_notices
 from regpipe.load.plain import Plain, read_plain
 from regpipe.load.source import Source, quoted
 from regpipe.load.spellings import Family, as_text, cleaned, is_compact, without_missing
-from regpipe.roles import Role
+from regpipe.schema.roles import Role
 
 Use = (
     Role | Literal["condition"]

@@ -16,7 +16,7 @@ from regpipe.load.headers import fold
 from regpipe.load.plain import Plain, read_plain
 from regpipe.load.source import Source, quoted
 from regpipe.load.spellings import MOMENT, ZONED, Family, as_text, cleaned, parse, rivals, without_missing
-from regpipe.records import Kind
+from regpipe.schema.account import Kind
 
 PER = ("%", "‰")
 NOUNS: dict[Family, str] = {"number": "a number", "date": "a date", "boolean": "true or false"}

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 
 import polars as pl
 
-from regpipe import sql
 from regpipe.errors import ConfigError
 from regpipe.load.column import Column
 from regpipe.load.spellings import dates
+from regpipe.prepare import sql
 
 ORDERINGS = frozenset({"<", "<=", ">", ">=", "between"})
 EQUALITIES = frozenset({"=", "==", "<>", "!=", "<=>", "in"})

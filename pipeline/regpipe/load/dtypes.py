@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from regpipe.load.spellings import Family, as_text
-from regpipe.records import Kind
+from regpipe.schema.account import Kind
 
 # Text that a number gives back as it was, unlike 007, 1.10 or an ID of 16 digits.
 SURE_NUMBER = r"^(?:-?(?:0|[1-9][0-9]{0,14})(?:\.(?:0|[0-9]{0,20}[1-9]))?(?:e[-+][0-9]{1,2})?|NA)$"

@@ -19,8 +19,8 @@ from regpipe.load.spool import Spool
 from regpipe.load.survey import Reader, Request, Survey
 from regpipe.load.table import Table, open_table
 from regpipe.load.values import frame_of_dicts
-from regpipe.records import Account, ColumnReading
-from regpipe.roles import Roles
+from regpipe.schema.account import Account, ColumnReading
+from regpipe.schema.roles import Roles
 
 ALL = sys.maxsize  # bytes: everything stays in memory, as one batch
 NO_SETTINGS = DataConfig(path=("a frame",))

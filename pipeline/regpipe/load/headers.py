@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from regpipe.errors import ConfigError, DataError, did_you_mean
 from regpipe.load.source import quoted
-from regpipe.names import COLUMNS
+from regpipe.schema.names import COLUMNS
 
 ROW, FILE, BAD, LINE = ".row", ".file", ".bad", ".source_line"
 ADDED = frozenset({ROW, FILE, BAD, LINE, *COLUMNS["augmented"].split(), *COLUMNS["predictions"].split()})

@@ -20,9 +20,9 @@ from regpipe.load.headers import LINE, UNNAMED, absent, find, fold, kept_apart
 from regpipe.load.plain import bare_dtype
 from regpipe.load.source import Pieces, Source
 from regpipe.load.spool import Piece, Spool
-from regpipe.records import Kind
-from regpipe.roles import Role, Roles
-from regpipe.sql import SYNTAX
+from regpipe.prepare.sql import SYNTAX
+from regpipe.schema.account import Kind
+from regpipe.schema.roles import Role, Roles
 
 Reader = Callable[[Source, Sequence[str]], Pieces]  # given the names that the header must hold
 

@@ -18,8 +18,8 @@ from regpipe.load.source import UnsettledError, counting, size_in_memory
 from regpipe.load.spellings import as_text, cleaned, without_missing
 from regpipe.load.spool import Piece, Spool
 from regpipe.load.survey import Reader, Request, Survey
-from regpipe.records import Account, ColumnReading, Input
-from regpipe.roles import Roles
+from regpipe.schema.account import Account, ColumnReading, Input
+from regpipe.schema.roles import Roles
 
 MOST_NOTICES = 20
 

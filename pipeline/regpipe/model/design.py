@@ -14,7 +14,7 @@ from regpipe.core.double import Double
 from regpipe.core.qr import ALIAS_TOLERANCE
 from regpipe.formula import Formula, Variable
 from regpipe.model.values import is_comparison, scale_calls
-from regpipe.records import ColumnReading
+from regpipe.schema.account import ColumnReading
 
 MAX_COEFFICIENTS = 1_000
 FLOAT32_TOLERANCE = 2 * float(np.finfo(np.float32).eps)

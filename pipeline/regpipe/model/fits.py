@@ -22,8 +22,8 @@ from regpipe.model.naming import coefficient_names
 from regpipe.model.prepare import Learned, Prepared, offset
 from regpipe.model.ragged import Ragged
 from regpipe.model.values import Values
-from regpipe.names import result_keys
-from regpipe.records import ColumnReading
+from regpipe.schema.account import ColumnReading
+from regpipe.schema.names import result_keys
 
 BY_GROUP = ("residual_length", "df_residual", "df_tests")
 BY_COLUMN = ("centre", "centred", "slack")

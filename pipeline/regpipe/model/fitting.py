@@ -8,17 +8,17 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from regpipe.compute.threads import in_threads
 from regpipe.config.model import ModelConfig
 from regpipe.core.analysis import Analysis, Options, analyse
 from regpipe.core.arrays import Flags, Floats, Ints
 from regpipe.core.blocks import Block, Segments, blocks
+from regpipe.engine.threads import in_threads
 from regpipe.model.design import MAX_COEFFICIENTS, Design, Shape, float32_columns
 from regpipe.model.fits import Fits
 from regpipe.model.groups import Groups
 from regpipe.model.prepare import Prepared, prepare
 from regpipe.model.ragged import Ragged
-from regpipe.records import ColumnReading
+from regpipe.schema.account import ColumnReading
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import polars as pl
 
-from regpipe.compute.cluster import Cluster
-from regpipe.compute.limits import release_memory
-from regpipe.compute.workers import Answer, Task, Workers
 from regpipe.config import Config
+from regpipe.engine.cluster import Cluster
+from regpipe.engine.limits import release_memory
+from regpipe.engine.progress import Progress
+from regpipe.engine.workers import Answer, Task, Workers
 from regpipe.load.files import expand
 from regpipe.partitions.budget import Budget
 from regpipe.partitions.split import Split, split
 from regpipe.partitions.store import MemoryStore, Store
 from regpipe.partitions.tasks import Job
-from regpipe.progress import Progress
 from regpipe.tables.summary import Summary, nothing_fitted
 
 PROBE = "probe"

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from regpipe.compute.cluster import worker_folder
 from regpipe.config import Config
+from regpipe.engine.cluster import worker_folder
 from regpipe.load import open_table
 from regpipe.load.source import detached, size_in_memory
 from regpipe.model.design import Design
 from regpipe.partitions.budget import Budget
 from regpipe.partitions.store import FolderStore, MemoryStore, Store
-from regpipe.records import Account
+from regpipe.schema.account import Account
 from regpipe.tables.part import model_frame
 from regpipe.tables.pooling import CommonDesign, common_design, sample_for_design
 

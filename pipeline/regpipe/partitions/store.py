@@ -13,8 +13,8 @@ from typing import Any, Protocol
 
 import polars as pl
 
+from regpipe.engine.s3 import objects_under
 from regpipe.errors import MachineError
-from regpipe.s3 import objects_under
 
 # Readers want one stretch of a sorted file, and skip the row groups outside it.
 ROW_GROUP = 20_000

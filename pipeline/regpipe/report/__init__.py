@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from regpipe.compute.workers import Workers
     from regpipe.config.whole import Config
-    from regpipe.progress import Progress
+    from regpipe.engine.progress import Progress
+    from regpipe.engine.workers import Workers
     from regpipe.runs.saved import SavedRun
 
 

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from regpipe.formula import Term
-from regpipe.names import NOT_FITTED
 from regpipe.report import rows
 from regpipe.report.content import GroupPage, Section
 from regpipe.report.fitted import CURVE_POINTS, X, cells_of, curves, fits_of
@@ -36,6 +35,7 @@ from regpipe.report.plot import (
 )
 from regpipe.report.shape import Shape
 from regpipe.runs.saved import SavedRun
+from regpipe.schema.names import NOT_FITTED
 
 MOST_FORESTS, MOST_NAMED, MOST_INTERVALS, MOST_LINES, MOST_PICKED_OUT = 4, 30, 160, 150, 4
 SPOKEN = ".spoken"

@@ -9,11 +9,10 @@ from pathlib import Path
 
 import polars as pl
 
-from regpipe.compute.workers import Workers
 from regpipe.config.whole import Config
+from regpipe.engine.progress import Progress
+from regpipe.engine.workers import Workers
 from regpipe.formula import Formula
-from regpipe.names import NOT_FITTED
-from regpipe.progress import Progress
 from regpipe.report.across import across, comparable
 from regpipe.report.content import Report
 from regpipe.report.fitted import gather
@@ -28,6 +27,7 @@ from regpipe.report.printing import Printed
 from regpipe.report.shape import Shape
 from regpipe.report.theme import load_theme
 from regpipe.runs.saved import SavedRun
+from regpipe.schema.names import NOT_FITTED
 
 # Fixed, so that the PDF is the same with any number of workers.
 MOST_PAGES_A_PART, FEWEST_PAGES_A_PART, TABLE_ROWS_A_PART = 24, 4, 400

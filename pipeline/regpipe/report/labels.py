@@ -8,7 +8,7 @@ from typing import Self
 from regpipe.config.report import Label
 from regpipe.errors import did_you_mean
 from regpipe.formula import Call, Column, Node, Operation
-from regpipe.records import ColumnReading
+from regpipe.schema.account import ColumnReading
 
 
 def folded(name: str) -> str:

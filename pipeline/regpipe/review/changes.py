@@ -11,11 +11,11 @@ from regpipe.model.fits import nulled
 from regpipe.model.groups import GROUP
 from regpipe.model.keys import retyped, spelled
 from regpipe.model.naming import INTERCEPT
-from regpipe.names import result_keys
 from regpipe.review.meaning import with_meaning
 from regpipe.review.significance import cutoff
 from regpipe.review.wording import finding, number, p_text
 from regpipe.runs.saved import SavedRun
+from regpipe.schema.names import result_keys
 from regpipe.tables.summary import Summary
 
 GONE_URGENCY = 2.0

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from regpipe import sql
 from regpipe.config.model import Check, ModelConfig
 from regpipe.errors import ConfigError, did_you_mean
 from regpipe.model.design import Design
 from regpipe.model.groups import GROUP
-from regpipe.names import COLUMNS, result_keys
+from regpipe.prepare import sql
 from regpipe.review.wording import finding, number
+from regpipe.schema.names import COLUMNS, result_keys
 
 URGENCY = {"fail": 5.0, "warn": 4.0}
 

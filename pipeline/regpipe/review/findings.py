@@ -7,10 +7,10 @@ import polars as pl
 from regpipe.config.model import ModelConfig
 from regpipe.model.design import Design
 from regpipe.model.groups import GROUP
-from regpipe.names import NOT_FITTED
 from regpipe.review import misfit, peers
 from regpipe.review.significance import cutoff
 from regpipe.review.wording import finding
+from regpipe.schema.names import NOT_FITTED
 from regpipe.tables.summary import Summary, with_keys
 
 NOT_FITTED_URGENCY = 3.0

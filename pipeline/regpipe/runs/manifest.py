@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from regpipe.records import Account, Record
+from regpipe.schema.account import Account, Record
 
 FORMAT_VERSION = 1
 SAME_INPUT = "The input is identical to the previous run's. If it should be new, its feed may have stopped."

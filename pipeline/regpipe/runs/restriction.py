@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from regpipe.names import result_keys
-from regpipe.records import Account
 from regpipe.runs.manifest import Manifest
+from regpipe.schema.account import Account
+from regpipe.schema.names import result_keys
 
 UNLIKE_OTHERS = (
     "The slope is far from those of the other groups. Check for a different unit, instrument or process here."

@@ -11,10 +11,10 @@ from pydantic import ValidationError
 
 from regpipe.config.model import Check, ModelConfig
 from regpipe.errors import DataError
-from regpipe.names import TABLES, result_keys
 from regpipe.runs import checksums
 from regpipe.runs.manifest import FORMAT_VERSION, Manifest
 from regpipe.runs.restriction import Restriction
+from regpipe.schema.names import TABLES, result_keys
 
 REQUIRED_TABLES = ("coefficients", "glance", "augmented", "anova", "findings", "fits")
 

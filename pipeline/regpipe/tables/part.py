@@ -13,7 +13,7 @@ from regpipe.model.fits import nulled
 from regpipe.model.fitting import Plan, Results
 from regpipe.model.groups import GROUP
 from regpipe.model.naming import coefficient_names
-from regpipe.records import ColumnReading
+from regpipe.schema.account import ColumnReading
 from regpipe.tables.status import note, status
 
 COEFFICIENTS = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")

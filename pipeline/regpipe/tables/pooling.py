@@ -6,17 +6,17 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 import polars as pl
 
-from regpipe.compute.threads import in_threads, serial_blas
 from regpipe.config.model import ModelConfig
 from regpipe.core import pooling
 from regpipe.core.arrays import Floats
 from regpipe.core.blocks import Block, blocks
+from regpipe.engine.threads import in_threads, serial_blas
 from regpipe.formula import Call, Variable
 from regpipe.model.bases import plain_power_constants
 from regpipe.model.design import Design, Slot, float32_columns, tolerances
 from regpipe.model.prepare import Learned, learn_levels
 from regpipe.model.values import Values, scale_calls
-from regpipe.records import ColumnReading
+from regpipe.schema.account import ColumnReading
 from regpipe.tables.part import Part
 
 MAX_COLUMNS = 100

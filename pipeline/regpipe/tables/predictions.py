@@ -7,7 +7,7 @@ import polars as pl
 from regpipe.model import Fits
 from regpipe.model.groups import GROUP
 from regpipe.model.keys import spelled
-from regpipe.names import result_keys
+from regpipe.schema.names import result_keys
 
 NEW_ROW = ".new_row"
 

@@ -10,7 +10,7 @@ import polars as pl
 from regpipe.core import pooling
 from regpipe.errors import DataError
 from regpipe.model.groups import GROUP, in_key_order
-from regpipe.names import result_keys
+from regpipe.schema.names import result_keys
 from regpipe.tables.part import Part
 
 REASONS_NAMED = 3

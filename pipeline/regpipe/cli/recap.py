@@ -4,13 +4,13 @@ from pathlib import Path
 
 import polars as pl
 
-from regpipe.console import Console
+from regpipe.cli.console import Console
 from regpipe.errors import CheckError
-from regpipe.names import NOT_FITTED
 from regpipe.report.groups import NAME, group_name
 from regpipe.report.numbers import count
 from regpipe.report.verdict import verdict
 from regpipe.runs.saved import SavedRun
+from regpipe.schema.names import NOT_FITTED
 
 GROUPS_LISTED = 20
 

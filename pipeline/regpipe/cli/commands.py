@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from regpipe.console import Console
+from regpipe.cli.console import Console
+from regpipe.cli.failures import describe, stop_cleanly_on_signals
 from regpipe.errors import CheckError, DeliveryError
-from regpipe.failures import describe, stop_cleanly_on_signals
 
 if TYPE_CHECKING:
     from regpipe.config import Config
@@ -91,7 +91,8 @@ def validate(file: ConfigFile, output_dir: OutputDir = None, quiet: Quiet = Fals
     """Check the config and the data, and write nothing."""
     with _command(quiet) as console:
         config = _read(file, output_dir)
-        from regpipe import deliver, recap, report, stages
+        from regpipe import deliver, report, stages
+        from regpipe.cli import recap
         from regpipe.runs.history import History
 
         History(config).check_owner()
@@ -176,7 +177,7 @@ def init(
 ) -> None:
     """Write a short, commented config that runs."""
     with _command(quiet) as console:
-        from regpipe.starter import write_starter
+        from regpipe.cli.starter import write_starter
 
         written = write_starter(data, formula, group_by or (), to)
         console.say(f"Wrote {written}. Next: regpipe run {shlex.quote(str(written))}")
@@ -197,8 +198,8 @@ def _command(quiet: bool) -> Iterator[Console]:
 
 
 def _read(file: Path, output_dir: Path | None) -> "Config":
-    from regpipe.compute.limits import bound_threads
     from regpipe.config import read_config
+    from regpipe.engine.limits import bound_threads
 
     config = read_config(file, output_dir)
     bound_threads(config.compute.workers, config.compute.memory)

@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 from typing import TextIO
 
-from regpipe.progress import Progress
+from regpipe.engine.progress import Progress
 
 # Keys and cells are quoted in messages, and must not be able to steer the terminal.
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

@@ -13,9 +13,9 @@ from dataclasses import dataclass, field, replace
 from multiprocessing.connection import wait
 from typing import TypeVar
 
-from regpipe.compute.cluster import Cluster, connect
-from regpipe.compute.limits import default_memory, usable_workers
 from regpipe.config.whole import MIN_MEMORY, ComputeConfig
+from regpipe.engine.cluster import Cluster, connect
+from regpipe.engine.limits import default_memory, usable_workers
 from regpipe.errors import MachineError
 
 Task = TypeVar("Task")

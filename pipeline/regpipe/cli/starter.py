@@ -12,7 +12,7 @@ from regpipe.config import Config
 from regpipe.config.read import explain
 from regpipe.errors import ConfigError, DataError
 from regpipe.load import UnsettledError, open_table
-from regpipe.records import ColumnReading
+from regpipe.schema.account import ColumnReading
 
 BATCH_BYTES = 100_000_000
 TEMPLATE = """\

@@ -1,0 +1,1 @@
+"""Steps between reading a table and fitting it."""

@@ -1,0 +1,1 @@
+"""Descriptions of columns, tables and findings, which every layer shares."""
