@@ -56,7 +56,7 @@ def load(tmp_path):
 def small_pieces(monkeypatch):
     """Makes a table of a hundred rows take the path of a large one."""
     monkeypatch.setattr(source, "PIECE_BYTES", 300)
-    monkeypatch.setattr("regpipe.load.delimited.HEAD_BYTES", 300)
+    monkeypatch.setattr("regpipe.load.sources.delimited.HEAD_BYTES", 300)
 
 
 @dataclass

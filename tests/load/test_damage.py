@@ -39,7 +39,7 @@ def test_the_size_of_the_pieces_changes_nothing(load, monkeypatch, seed):
         whole = outcome(load, content, encoding="utf-8")
         with monkeypatch.context() as patch:
             patch.setattr(source, "PIECE_BYTES", draw.randint(80, 200))
-            patch.setattr("regpipe.load.delimited.HEAD_BYTES", 200)
+            patch.setattr("regpipe.load.sources.delimited.HEAD_BYTES", 200)
             assert outcome(load, content, encoding="utf-8", budget=400) == whole, content
         outcomes.append(whole == "refused")
     assert 0 < sum(outcomes) < len(outcomes)

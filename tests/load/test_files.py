@@ -13,8 +13,8 @@ import pytest
 
 from regpipe.config.data import DataConfig
 from regpipe.errors import ConfigError, DataError, MachineError
-from regpipe.load import files
 from regpipe.load.source import Source
+from regpipe.load.sources import files
 
 
 @pytest.fixture(params=["disk", "s3"])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from regpipe.load.spellings import as_text
+from regpipe.load.cells.spellings import as_text
 
 ROWS_AT_ONCE = 100_000
 # The start of a formula, also behind white space or in full width.

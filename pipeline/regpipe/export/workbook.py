@@ -12,7 +12,7 @@ from zipfile import ZipFile
 
 import polars as pl
 
-from regpipe.load.spellings import as_text
+from regpipe.load.cells.spellings import as_text
 
 SHEET_ROWS = 1_048_575  # below the header
 SHEET_COLUMNS = 16_384

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 import polars as pl
 
 from regpipe.errors import ConfigError
-from regpipe.load.column import Column
-from regpipe.load.spellings import dates
+from regpipe.load.cells.column import Column
+from regpipe.load.cells.spellings import dates
 from regpipe.prepare import sql
 
 ORDERINGS = frozenset({"<", "<=", ">", ">=", "between"})

@@ -11,14 +11,14 @@ import polars as pl
 from regpipe.config.data import DataConfig
 from regpipe.config.model import PredictConfig
 from regpipe.errors import ConfigError, DataError, did_you_mean
-from regpipe.load import files
-from regpipe.load.dtypes import kind_of
-from regpipe.load.headers import ROW, absent, find, kept_apart
+from regpipe.load.cells.dtypes import kind_of
+from regpipe.load.sheet.headers import ROW, absent, find, kept_apart
 from regpipe.load.source import Pieces, Source, counting, quoted
+from regpipe.load.sources import files
+from regpipe.load.sources.python_values import frame_of_dicts
 from regpipe.load.spool import Spool
 from regpipe.load.survey import Reader, Request, Survey
 from regpipe.load.table import Table, open_table
-from regpipe.load.values import frame_of_dicts
 from regpipe.schema.account import Account, ColumnReading
 from regpipe.schema.roles import Roles
 

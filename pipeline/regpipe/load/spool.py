@@ -8,8 +8,8 @@ from pathlib import Path
 import polars as pl
 
 from regpipe.errors import MachineError
-from regpipe.load.headers import LINE
-from regpipe.load.plain import Plain
+from regpipe.load.cells.quick_cast import Plain
+from regpipe.load.sheet.headers import LINE
 from regpipe.load.source import Source, first_line, size_in_memory
 
 

@@ -11,13 +11,13 @@ import polars as pl
 
 from regpipe.config.data import DataConfig
 from regpipe.errors import ConfigError, DataError
-from regpipe.load.asides import Asides
-from regpipe.load.column import Column
+from regpipe.load.cells.ambiguity import decimal_marks
+from regpipe.load.cells.column import Column
+from regpipe.load.cells.dtypes import common_dtype, lossless_dtypes
+from regpipe.load.cells.quick_cast import bare_dtype
 from regpipe.load.condition import Condition
-from regpipe.load.doubts import decimal_marks
-from regpipe.load.dtypes import common_dtype, lossless_dtypes
-from regpipe.load.headers import LINE, UNNAMED, absent, find, fold, kept_apart
-from regpipe.load.plain import bare_dtype
+from regpipe.load.sheet.extra_rows import Asides
+from regpipe.load.sheet.headers import LINE, UNNAMED, absent, find, fold, kept_apart
 from regpipe.load.source import Pieces, Source
 from regpipe.load.spool import Piece, Spool
 from regpipe.prepare.sql import SYNTAX

@@ -9,13 +9,13 @@ import polars as pl
 
 from regpipe.config.data import DataConfig
 from regpipe.errors import DataError
-from regpipe.load import database, files
-from regpipe.load.column import Column
+from regpipe.load.cells.column import Column
+from regpipe.load.cells.dtypes import conformed
+from regpipe.load.cells.spellings import as_text, cleaned, without_missing
 from regpipe.load.condition import Condition
-from regpipe.load.dtypes import conformed
-from regpipe.load.headers import BAD, FILE, ROW
+from regpipe.load.sheet.headers import BAD, FILE, ROW
 from regpipe.load.source import UnsettledError, counting, size_in_memory
-from regpipe.load.spellings import as_text, cleaned, without_missing
+from regpipe.load.sources import database, files
 from regpipe.load.spool import Piece, Spool
 from regpipe.load.survey import Reader, Request, Survey
 from regpipe.schema.account import Account, ColumnReading, Input

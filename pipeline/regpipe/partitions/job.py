@@ -12,7 +12,7 @@ from regpipe.engine.cluster import Cluster
 from regpipe.engine.limits import release_memory
 from regpipe.engine.progress import Progress
 from regpipe.engine.workers import Answer, Task, Workers
-from regpipe.load.files import expand
+from regpipe.load.sources.files import expand
 from regpipe.partitions.budget import Budget
 from regpipe.partitions.split import Split, split
 from regpipe.partitions.store import MemoryStore, Store

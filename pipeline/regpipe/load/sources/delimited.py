@@ -21,7 +21,7 @@ from regpipe.config.data import DataConfig
 from regpipe.config.encoding import detect_encoding
 from regpipe.errors import DataError
 from regpipe.load import source as sources
-from regpipe.load.headers import HEADER_ROWS, best_header, distinct_names, header_score
+from regpipe.load.sheet.headers import HEADER_ROWS, best_header, distinct_names, header_score
 from regpipe.load.source import (
     Pieces,
     Source,

@@ -8,7 +8,8 @@ import polars as pl
 
 from regpipe.config.data import DataConfig
 from regpipe.errors import ConfigError, DataError, did_you_mean
-from regpipe.load.headers import HEADER_ROWS, best_header, distinct_names, find, header_score
+from regpipe.load.cells.spellings import as_text
+from regpipe.load.sheet.headers import HEADER_ROWS, best_header, distinct_names, find, header_score
 from regpipe.load.source import (
     Pieces,
     Source,
@@ -18,7 +19,6 @@ from regpipe.load.source import (
     quoted,
     without_blank_rows,
 )
-from regpipe.load.spellings import as_text
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader

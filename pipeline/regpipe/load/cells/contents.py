@@ -8,12 +8,12 @@ import polars as pl
 
 from regpipe.config.data import DataConfig
 from regpipe.errors import DataError
-from regpipe.load.dtypes import family_of
-from regpipe.load.evidence import Evidence
-from regpipe.load.levels import Levels, level_notices
-from regpipe.load.plain import Plain, read_plain
+from regpipe.load.cells.dtypes import family_of
+from regpipe.load.cells.labels import Levels, level_notices
+from regpipe.load.cells.quick_cast import Plain, read_plain
+from regpipe.load.cells.spelling_counts import Evidence
+from regpipe.load.cells.spellings import Family, as_text, cleaned, is_compact, without_missing
 from regpipe.load.source import Source, quoted
-from regpipe.load.spellings import Family, as_text, cleaned, is_compact, without_missing
 from regpipe.schema.roles import Role
 
 Use = (

@@ -9,13 +9,22 @@ from collections.abc import Callable
 import polars as pl
 
 from regpipe.config.data import DataConfig
-from regpipe.load.census import Census, Use
-from regpipe.load.doubts import settle
-from regpipe.load.dtypes import FAMILIES, common_dtype, conformed, family_of, kind_of, label_dtype
-from regpipe.load.headers import fold
-from regpipe.load.plain import Plain, read_plain
+from regpipe.load.cells.ambiguity import settle
+from regpipe.load.cells.contents import Census, Use
+from regpipe.load.cells.dtypes import FAMILIES, common_dtype, conformed, family_of, kind_of, label_dtype
+from regpipe.load.cells.quick_cast import Plain, read_plain
+from regpipe.load.cells.spellings import (
+    MOMENT,
+    ZONED,
+    Family,
+    as_text,
+    cleaned,
+    parse,
+    rivals,
+    without_missing,
+)
+from regpipe.load.sheet.headers import fold
 from regpipe.load.source import Source, quoted
-from regpipe.load.spellings import MOMENT, ZONED, Family, as_text, cleaned, parse, rivals, without_missing
 from regpipe.schema.account import Kind
 
 PER = ("%", "‰")

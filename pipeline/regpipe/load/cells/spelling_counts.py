@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from regpipe.config.data import DataConfig
-from regpipe.load.plain import Plain
-from regpipe.load.spellings import Family, is_compact, parse, rivals, without_missing
+from regpipe.load.cells.quick_cast import Plain
+from regpipe.load.cells.spellings import Family, is_compact, parse, rivals, without_missing
 
 HUNDREDS = r"^-?[1-9]\d\d$"
 NOTES = {",": "decimal comma", "day": "day before month", "month": "month before day", "year": "year first"}

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from regpipe.load.column import Column
-from regpipe.load.headers import LINE
+from regpipe.load.cells.column import Column
+from regpipe.load.sheet.headers import LINE
+from regpipe.load.sheet.totals import Totals
 from regpipe.load.source import detached, quoted
 from regpipe.load.spool import Piece
-from regpipe.load.totals import Totals
 
 NOTE = r"\s*(#|\*|```|\(\d+ rows?\b|\w[\w ]*: )"
 FIRST_ROWS, LAST_ROWS, UNIT_ROWS = 200, 20, 2

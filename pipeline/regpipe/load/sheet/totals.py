@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 
 import polars as pl
 
-from regpipe.load.column import Column
-from regpipe.load.headers import LINE
+from regpipe.load.cells.column import Column
+from regpipe.load.sheet.headers import LINE
 from regpipe.load.source import Source, UnsettledError, quoted
 from regpipe.load.spool import Piece
 

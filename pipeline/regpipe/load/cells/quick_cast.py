@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from regpipe.config.data import DataConfig
-from regpipe.load import spellings
-from regpipe.load.spellings import Family, is_compact, rivals, without_missing
+from regpipe.load.cells import spellings
+from regpipe.load.cells.spellings import Family, is_compact, rivals, without_missing
 
 GLANCE = 200  # cells
 

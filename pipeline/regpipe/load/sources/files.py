@@ -19,8 +19,8 @@ import polars as pl
 
 from regpipe.config.data import DataConfig
 from regpipe.errors import DataError, MachineError, RegpipeError, did_you_mean
-from regpipe.load import bucket, columnar, delimited, workbook
 from regpipe.load.source import Pieces, Source, first_line
+from regpipe.load.sources import bucket, columnar, delimited, workbook
 
 CHUNK_BYTES = 1_000_000
 PACKED: dict[bytes, Callable[..., Any]] = {

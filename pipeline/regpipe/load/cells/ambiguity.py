@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 import polars as pl
 
 from regpipe.config.data import DataConfig
-from regpipe.load import spellings
-from regpipe.load.evidence import Evidence
+from regpipe.load.cells import spellings
+from regpipe.load.cells.spelling_counts import Evidence
+from regpipe.load.cells.spellings import Family, without_missing
 from regpipe.load.source import Source, UnsettledError, quoted
-from regpipe.load.spellings import Family, without_missing
 
 
 def settle(

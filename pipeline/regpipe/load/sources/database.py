@@ -13,9 +13,9 @@ import polars as pl
 from regpipe.config.data import DataConfig, without_password
 from regpipe.errors import ConfigError, DataError, require_extra
 from regpipe.load import source as sources
-from regpipe.load.headers import distinct_names
+from regpipe.load.sheet.headers import distinct_names
 from regpipe.load.source import Pieces, Source, counting, first_line
-from regpipe.load.values import series_of
+from regpipe.load.sources.python_values import series_of
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Engine

@@ -14,7 +14,7 @@ from regpipe.config.data import DataConfig
 from regpipe.errors import DataError
 from regpipe.load import source as sources
 from regpipe.load.source import Pieces, Source, counting, first_line, size_in_memory
-from regpipe.load.values import frame_of_dicts
+from regpipe.load.sources.python_values import frame_of_dicts
 
 
 def read_parquet(source: Source, file: Path, wanted: Sequence[str], data: DataConfig) -> Pieces:
