@@ -1,12 +1,15 @@
-"""The [email] and [archive] sections."""
+"""The sections of the destinations: [email], [archive], [webhook] and [publish]."""
 
 import re
 from email.headerregistry import Address
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, ByteSize, Field, field_validator, model_validator
+from pydantic import AfterValidator, ByteSize, Field, field_serializer, field_validator, model_validator
 
+from regpipe.config.data import without_password
 from regpipe.config.section import OneOrMore, Section, Text
 
 PORTS = {"starttls": 587, "tls": 465, "none": 25}
@@ -51,18 +54,74 @@ def _split(entries: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(by_mailbox.values())
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def secure_url(url: str) -> str:
+    """Refuses a URL that would carry a secret in the clear. It is not quoted back, since it may be one."""
+    try:
+        parts = urlsplit(url)
+        sound = (
+            parts.hostname and parts.port != 0 and re.fullmatch(r"[!-~]+", url) and "@" not in parts.netloc
+        )
+    except ValueError:
+        sound = False
+    if not sound:
+        raise ValueError("give one URL that starts with https://, with no spaces, quotes or login in it.")
+    if parts.scheme != "https" and not (parts.scheme == "http" and is_loopback(parts.hostname or "")):
+        raise ValueError("the URL must start with https://, or the secret would travel in the clear.")
+    return url
+
+
+def _variable(name: str) -> str:
+    # The value is not quoted back, since it may well be the secret.
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise ValueError("give the name of an environment variable, and put the secret in that.")
+    return name
+
+
+def _without_secret(given: Any, keys: list[str], what: str, example: str) -> Any:
+    if isinstance(given, dict) and any(key in given for key in keys):
+        raise ValueError(
+            f"{what} does not belong in a config. "
+            f"Put it in an environment variable, and name that: {example}."
+        )
+    return given
+
+
+Variable = Annotated[Text, AfterValidator(_variable)]
+
+
+class OAuthConfig(Section):
+    token_url: Annotated[Text, AfterValidator(secure_url)]
+    client_id: Text
+    secret_env: Variable
+    scope: Text | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _holds_no_secret(cls, given: Any) -> Any:
+        return _without_secret(given, ["secret", "client_secret"], "a secret", 'secret_env = "MAIL_SECRET"')
+
+
 class EmailConfig(Section):
     host: Text
     port: int | None = Field(None, ge=1, le=65535)
     security: Literal["starttls", "tls", "none"] = "starttls"
     username: Text | None = None
-    password_env: Text | None = None
+    password_env: Variable | None = None
+    oauth: OAuthConfig | None = None
     ca_file: Text | None = None
     sender: Text = Field(alias="from")
     to: Annotated[OneOrMore[Text], AfterValidator(_split)] = ()
     when: Literal["always", "attention"] = "always"
     recipients: Text | None = None
     max_size: ByteSize = ByteSize(20_000_000)
+    rate: float | None = Field(None, ge=1)  # messages a minute
     timeout: float = Field(30, gt=0, le=3600)
     retries: int = Field(3, ge=0, le=10)
 
@@ -73,12 +132,7 @@ class EmailConfig(Section):
     @model_validator(mode="before")
     @classmethod
     def _holds_no_password(cls, given: Any) -> Any:
-        if isinstance(given, dict) and "password" in given:
-            raise ValueError(
-                "a password does not belong in a config. Put it in an environment variable, "
-                'and name that: password_env = "SMTP_PASSWORD".'
-            )
-        return given
+        return _without_secret(given, ["password"], "a password", 'password_env = "SMTP_PASSWORD"')
 
     @field_validator("host")
     @classmethod
@@ -86,14 +140,6 @@ class EmailConfig(Section):
         if re.search(r"[\s/@]|^\.|\.\.|[^.]{64}", host) or host.count(":") == 1:
             raise ValueError('give the name alone, as in "smtp.example.org". The port has its own key.')
         return host
-
-    @field_validator("password_env")
-    @classmethod
-    def _is_a_variable(cls, name: str | None) -> str | None:
-        # The value is not quoted back, since it may well be the password.
-        if name and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
-            raise ValueError('give the name of an environment variable, such as "SMTP_PASSWORD".')
-        return name
 
     @field_validator("sender")
     @classmethod
@@ -113,12 +159,12 @@ class EmailConfig(Section):
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
-        if bool(self.username) != bool(self.password_env):
+        if self.oauth and self.password_env:
+            raise ValueError("give oauth or password_env, not both.")
+        if not self.oauth and bool(self.username) != bool(self.password_env):
             raise ValueError("username and password_env go together.")
-        if self.security == "none" and self.username:
-            raise ValueError(
-                'security = "none" would send the password in the clear. Use "starttls" or "tls".'
-            )
+        if self.security == "none" and (self.username or self.oauth):
+            raise ValueError('security = "none" would send the login in the clear. Use "starttls" or "tls".')
         if self.port == PORTS["tls"] and self.security != "tls":
             raise ValueError('port 465 speaks TLS from the start. Set security = "tls".')
         return self
@@ -137,3 +183,39 @@ class ArchiveConfig(Section):
         if re.match(r"\w{2,}:/", to) and not re.fullmatch(r"s3://[\w.-]+(/[^/?#]+)*/?", to):
             raise ValueError('give a folder, or a bucket as in "s3://bucket/prefix".')
         return to
+
+
+class WebhookConfig(Section):
+    url_env: Variable
+    format: Literal["json", "slack", "teams"] = "json"
+    when: Literal["always", "attention"] = "always"
+    timeout: float = Field(30, gt=0, le=3600)
+    retries: int = Field(3, ge=0, le=10)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _holds_no_url(cls, given: Any) -> Any:
+        return _without_secret(given, ["url"], "the URL is a secret, and", 'url_env = "CHAT_URL"')
+
+
+class PublishConfig(Section):
+    database: Text | None = Field(None, repr=False)
+    database_env: Variable | None = None
+    tables: OneOrMore[Text] = ("coefficients", "glance", "findings")
+
+    @field_serializer("database")
+    def _hide_password(self, database: str | None) -> str | None:
+        return database and without_password(database)
+
+    @field_validator("tables")
+    @classmethod
+    def _each_once(cls, tables: tuple[str, ...]) -> tuple[str, ...]:
+        if not tables:
+            raise ValueError("name at least one table, or remove the key.")
+        return tuple(dict.fromkeys(tables))
+
+    @model_validator(mode="after")
+    def _has_one_database(self) -> Self:
+        if bool(self.database) == bool(self.database_env):
+            raise ValueError("give one of database and database_env.")
+        return self

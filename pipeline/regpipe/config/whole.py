@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import ByteSize, Field, PositiveInt, PrivateAttr, field_validator, model_validator
 
 from regpipe.config.data import DataConfig
-from regpipe.config.delivery import ArchiveConfig, EmailConfig
+from regpipe.config.delivery import ArchiveConfig, EmailConfig, PublishConfig, WebhookConfig
 from regpipe.config.model import Check, ModelConfig, PredictConfig
 from regpipe.config.report import Label, ReportConfig
 from regpipe.config.section import OneOrMore, Section, Text
@@ -45,6 +45,8 @@ class Config(Section):
     output: OutputConfig = OutputConfig()
     email: EmailConfig | None = None
     archive: ArchiveConfig | None = None
+    webhook: WebhookConfig | None = None
+    publish: PublishConfig | None = None
     compute: ComputeConfig = ComputeConfig()
 
     _file: Path = PrivateAttr(Path("config.toml"))
