@@ -1,15 +1,15 @@
-"""A saved run -> email and archive."""
+"""A saved run -> its destinations: archive, database, email and webhook."""
 
-from regpipe.deliver.failure import report_failure
 from regpipe.deliver.outcome import Outcome
-from regpipe.deliver.owed import check_deliverable, deliver
-from regpipe.deliver.settings import check_ready, check_settings, notices
+from regpipe.deliver.sending import check_deliverable, deliver, report_failure
+from regpipe.deliver.settings import check_ready, check_settings, connect, notices
 
 __all__ = [
     "Outcome",
     "check_deliverable",
     "check_ready",
     "check_settings",
+    "connect",
     "deliver",
     "notices",
     "report_failure",

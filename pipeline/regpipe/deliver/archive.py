@@ -1,8 +1,11 @@
-"""Copies a run to the archive: the files, then their checksums, then `run.json`, which marks it complete."""
+"""The destination [archive]: a run's files, then their checksums, then `run.json`, which marks it complete."""
 
 from pathlib import Path
 
-from regpipe.deliver.stores import Store
+from regpipe.config.delivery import ArchiveConfig
+from regpipe.deliver.letters import Letter
+from regpipe.deliver.outcome import Delivery
+from regpipe.deliver.storage import Archive, open_archive
 from regpipe.engine.progress import Progress
 from regpipe.errors import DeliveryError
 from regpipe.runs import checksums, receipts
@@ -12,7 +15,31 @@ MANIFEST = "run.json"
 OWNERS = "owners"  # the run's folder for owners' reports that were too large to mail
 
 
-def archive(run_folder: Path, store: Store, state: Receipts, scratch: Path, progress: Progress) -> None:
+def check(archive: ArchiveConfig, folder: Path) -> None:
+    open_archive(archive, folder)
+
+
+def connect(archive: ArchiveConfig, folder: Path) -> str:
+    return open_archive(archive, folder).rehearse()
+
+
+def send(archive: ArchiveConfig, delivery: Delivery) -> None:
+    def copy(run_folder: Path, state: Receipts) -> None:
+        if store.location not in state.archived:
+            copy_run(run_folder, store, state, delivery.scratch, delivery.progress)
+            delivery.outcome.done.append(f"Archived to {store.location}/{run_folder.name}")
+
+    with delivery.outcome.attempt(f"The run was not archived to {archive.to}"):
+        store = open_archive(archive, delivery.folder)
+        copy(delivery.run.folder, delivery.receipts)
+        delivery.catch_up("archive", "archived", lambda run: copy(run, Receipts.read(run)))
+
+
+def tell(archive: ArchiveConfig, folder: Path, letter: Letter) -> None:
+    """A failed run leaves nothing to keep."""
+
+
+def copy_run(run_folder: Path, store: Archive, state: Receipts, scratch: Path, progress: Progress) -> None:
     """Resumes an unfinished copy. Keeps `state` up to date, and saved."""
     digests = {name: checksums.sha256(run_folder / name) for name in _files(run_folder)}
 

@@ -1,13 +1,24 @@
-"""What a delivery did, and what it could not do."""
+"""A delivery under way: what the destinations work with, what they did, and what they could not do."""
 
+from __future__ import annotations
+
+import os
 import shlex
-from collections.abc import Iterator, Sequence
+import subprocess
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from regpipe.config import Config
+from regpipe.engine.progress import Progress
+from regpipe.engine.workers import Workers
 from regpipe.errors import RegpipeError
+from regpipe.runs.history import History
+from regpipe.runs.receipts import Receipts
+
+if TYPE_CHECKING:
+    from regpipe.runs.saved import SavedRun
 
 
 @dataclass
@@ -26,15 +37,54 @@ class Outcome:
                 self.failures.append(failure)
 
 
-def deliver_command(config: Config, run_folder: Path) -> str:
-    words = ["regpipe", "deliver", str(config.file), "--run", run_folder.name]
-    if run_folder.parent != config.located(config.file).output_dir:
-        words += ["--output-dir", str(run_folder.parent)]
-    return shlex.join(words)
+@dataclass
+class Delivery:
+    run: SavedRun
+    history: History
+    receipts: Receipts
+    scratch: Path
+    workers: Workers
+    progress: Progress
+    outcome: Outcome
+    afterwards: list[Callable[[], None]] = field(default_factory=list)  # once every destination has been tried
 
+    @property
+    def folder(self) -> Path:
+        """Where the config's relative paths start."""
+        return self.history.config.folder
 
-def how_to_finish(config: Config, run_folder: Path) -> str:
-    return f"Once that is mended, this sends what is left: {deliver_command(config, run_folder)}"
+    def save_receipts(self) -> None:
+        # A full disk must not stop the messages.
+        with self.outcome.attempt("What was sent could not be recorded, so it may be sent again"):
+            self.receipts.save(self.run.folder)
+
+    def catch_up(self, destination: str, done: str, send: Callable[[Path], None]) -> None:
+        """Sends the earlier runs that still wait for a destination that keeps them."""
+        for entry in self.history.own():
+            if entry.folder != self.run.folder and self.history.awaits(entry, destination):
+                with self.outcome.attempt(f"The earlier run {entry.folder.name} was not {done}"):
+                    send(entry.folder)
+
+    def missed(self, destination: str) -> list[str]:
+        """Tonight's changes are measured from the last run, so its findings must not go unseen."""
+        unsent = self.history.unsent_before(self.run.folder.name, destination)
+        expired = self.history.expired() if unsent else []
+        return [
+            f"Run {folder.name}, which output.keep now removes."
+            if folder in expired
+            else f"To get it: {self._command(folder)}"
+            for folder in unsent
+        ]
+
+    def how_to_finish(self) -> str:
+        return f"Once that is mended, this sends what is left: {self._command(self.run.folder)}"
+
+    def _command(self, run_folder: Path) -> str:
+        config = self.history.config
+        words = ["regpipe", "deliver", str(config.file), "--run", run_folder.name]
+        if run_folder.parent != config.located(config.file).output_dir:
+            words += ["--output-dir", str(run_folder.parent)]
+        return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def some(names: Sequence[str], limit: int = 10) -> str:

@@ -3,12 +3,12 @@
 import hashlib
 import re
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
-from regpipe.config import Config
 from regpipe.config.delivery import parse_addresses
 from regpipe.deliver.outcome import some
 from regpipe.load import read_keyed
@@ -44,12 +44,11 @@ class Owner:
         return re.sub(r"[^a-z0-9@._+-]", lambda match: f"%{ord(match[0]):02x}", self.mailbox)
 
 
-def read_recipients(config: Config, scratch: Path | None = None) -> Recipients:
+def read_recipients(name: str, group_by: Sequence[str], folder: Path, scratch: Path | None = None) -> Recipients:
     """A cell that is no address is a fault of its own, and the other owners still get their reports."""
-    assert config.email and config.email.recipients
-    name, keys = config.email.recipients, list(config.model.group_by)
-    with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        table = read_keyed(name, keys, [] if EMAIL in keys else [EMAIL], config.folder, Path(folder))
+    keys = list(group_by)
+    with tempfile.TemporaryDirectory(dir=scratch) as temporary:
+        table = read_keyed(name, keys, [] if EMAIL in keys else [EMAIL], folder, Path(temporary))
     cell = pl.col(EMAIL).cast(pl.String).alias(".cell")
     addresses, faults = [], []
     for text in table.select(cell).to_series().drop_nulls().unique(maintain_order=True):

@@ -1,9 +1,10 @@
-"""What can be told about a delivery before the fit, without a connection."""
+"""What can be told about a delivery before there is a run to deliver."""
 
 from regpipe.config import Config
-from regpipe.deliver.smtp import Mailer
-from regpipe.deliver.stores import open_store
-from regpipe.errors import ConfigError
+from regpipe.deliver.destinations import configured
+from regpipe.deliver.outcome import Outcome
+from regpipe.errors import ConfigError, did_you_mean
+from regpipe.schema.names import TABLES
 
 
 def check_settings(config: Config) -> None:
@@ -15,26 +16,41 @@ def check_settings(config: Config) -> None:
         raise ConfigError(f"{config.file}: email.recipients needs model.group_by. Without groups, use to.")
     if config.archive and config.archive.folder(config.folder) == config.output_dir:
         raise ConfigError(f"{config.file}: archive.to is the output folder. Give the archive its own.")
+    for table in config.publish.tables if config.publish else ():
+        if table not in TABLES:
+            hint = did_you_mean(table, TABLES) or f" The tables are: {', '.join(TABLES)}."
+            raise ConfigError(f'{config.file}: publish.tables: there is no table "{table}".{hint}')
 
 
 def check_ready(config: Config) -> None:
-    """For `validate`: also refuses a missing password, certificate, recipients file or extra."""
+    """For `validate`: also refuses a missing secret, certificate, recipients file or extra."""
     from regpipe.deliver.owners import read_recipients
 
     check_settings(config)
-    if config.archive:
-        open_store(config.archive, config)
-    if config.email:
+    for _, destination, section in configured(config):
         try:
-            Mailer(config.email, config.folder)
+            destination.check(section, config.folder)
         except ConfigError as error:
             raise ConfigError(f"{config.file}: {error}") from None
-        if config.email.recipients and (faults := read_recipients(config).faults):
-            raise ConfigError("\n".join(faults))
+    if config.email and (file := config.email.recipients):
+        recipients = read_recipients(file, config.model.group_by, config.folder)
+        if recipients.faults:
+            raise ConfigError("\n".join(recipients.faults))
+
+
+def connect(config: Config) -> Outcome:
+    """For `validate --connect`: tries every destination, and sends nothing."""
+    outcome = Outcome()
+    for name, destination, section in configured(config):
+        with outcome.attempt(f"[{name}] cannot be used"):
+            outcome.done.append(f"[{name}] {destination.connect(section, config.folder)}")
+    if not configured(config):
+        outcome.notices.append("The config has no destination to connect to.")
+    return outcome
 
 
 def notices(config: Config) -> list[str]:
-    if config.email and not config.email.to:
+    if config.email and not config.email.to and not config.webhook:
         return [
             "[email] has no `to`, so nobody would hear of a failure. Add the address of whoever runs this."
         ]

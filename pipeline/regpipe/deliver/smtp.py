@@ -1,21 +1,24 @@
-"""Hands messages to a mail server, and says who did not get them."""
+"""Hands messages to a mail server over one connection, and says who did not get them."""
 
 import base64
-import os
 import smtplib
 import ssl
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from email.message import EmailMessage
 from pathlib import Path
-from time import sleep
-from typing import Any
+from time import monotonic, sleep
+from typing import Any, Self
 
 from regpipe.config.delivery import EmailConfig, parse_addresses
+from regpipe.deliver.network import pauses, secret, untrusted
+from regpipe.deliver.oauth import fetch_token
 from regpipe.errors import ConfigError, DeliveryError
 
-PAUSES = (1, 3, 9, 27, 60)  # seconds before each retry; the last one repeats
+USUAL_RATE = 30  # messages in any minute, which is what Microsoft 365 allows
+LONGEST_COMMAND = 510  # RFC 5321
 # A server that is still scanning a message may yet deliver it, so giving up early would send it twice.
 TIMEOUTS_FOR_DATA = 20
 
@@ -58,83 +61,131 @@ class _TlsConnection(_Connection, smtplib.SMTP_SSL):
 
 
 class Mailer:
+    """Connects for the first message, and again only if the server hangs up. Leaving `with` says goodbye."""
+
     def __init__(self, email: EmailConfig, folder: Path) -> None:
         self.email = email
         self.server = f"{email.host}:{email.server_port}"
-        self._password = _password(email)
+        self.secret = _secret(email)
+        # A server that is down, or that refused the login, is not asked again for each owner.
+        self.fault: str | None = None
+        self._fault_may_pass = False
         self._context = _tls_context(email, folder)
-        self._fault: DeliveryError | None = None
+        self._connection: smtplib.SMTP | None = None
+        burst, self._span = (1, 60 / email.rate) if email.rate else (USUAL_RATE, 60)
+        self._sent = deque[float](maxlen=burst)
 
-    def check_usable(self) -> None:
-        """A server that is down, or that refused the login, is not asked again for each owner."""
-        if self._fault:
-            raise self._fault
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        if self._connection and not error:
+            with suppress(OSError):  # the messages are accepted, whatever becomes of the goodbye
+                self._connection.quit()
+        self._hang_up()
+
+    def forget_passing_fault(self) -> None:
+        if self._fault_may_pass:
+            self.fault = None
+
+    def explain_refusals(self, refused: dict[str, Refusal]) -> list[str]:
+        return [f'{self.server} refused {address} ("{refusal}").' for address, refusal in refused.items()]
+
+    def rehearse(self, addresses: Sequence[str]) -> dict[str, Refusal]:
+        """Logs in and names the sender and the addresses, but gives no message."""
+        try:
+            connection, sender = self._connected(), mailbox(self.email.sender)
+            code, reply = connection.mail(sender)
+            if code != 250:
+                raise smtplib.SMTPSenderRefused(code, reply, sender)
+            replies = {address: Refusal.of(*connection.rcpt(address)) for address in addresses}
+        except OSError as error:
+            raise DeliveryError(self._explain(error)[0]) from None
+        return {address: reply for address, reply in replies.items() if reply.code not in (250, 251)}
 
     def send(self, message: EmailMessage, addresses: Sequence[str]) -> dict[str, Refusal]:
         """The addresses that did not get the message. Raises if the server could not be used at all."""
-        self.check_usable()
+        if self.fault:
+            raise DeliveryError(self.fault)
         content = message.as_bytes()
         pending, refused, answered = list(addresses), dict[str, Refusal](), False
-        for attempt in range(self.email.retries + 1):
-            if attempt:
-                sleep(PAUSES[min(attempt, len(PAUSES)) - 1])
+        for pause in pauses(self.email.retries):
             try:
                 refusals = self._offer(content, pending)
-            except OSError as error:
-                advice, passing = self._explain(error)
-                if passing and attempt < self.email.retries:
-                    continue
-                self._fault = DeliveryError(advice)
-                if answered:  # some may have it by now, and must not get it twice
+            except (OSError, DeliveryError) as error:
+                self._hang_up()
+                advice, self._fault_may_pass = self._explain(error)
+                if not self._fault_may_pass or pause is None:
+                    self.fault = advice
+                    if answered:  # some may have it by now, and must not get it twice
+                        break
+                    raise DeliveryError(advice) from None
+            else:
+                answered = True
+                refused = {address: r for address, r in refused.items() if address not in pending} | refusals
+                pending = [address for address, refusal in refusals.items() if refusal.passing]
+                if not pending or pause is None:
                     break
-                raise self._fault from None
-            answered = True
-            refused = {address: r for address, r in refused.items() if address not in pending} | refusals
-            if not (pending := [address for address, refusal in refusals.items() if refusal.passing]):
-                break
+            sleep(pause)
         return refused
 
     def _offer(self, content: bytes, addresses: list[str]) -> dict[str, Refusal]:
-        with self._connection() as connection:
-            try:
-                replies = connection.sendmail(mailbox(self.email.sender), addresses, content)
-            except smtplib.SMTPRecipientsRefused as error:
-                # After a 421 the others were never asked, or were accepted and got nothing.
-                replies = dict.fromkeys(addresses, (421, b"closed the connection")) | error.recipients
-            except (smtplib.SMTPSenderRefused, smtplib.SMTPDataError) as error:
-                refusal = Refusal.of(error.smtp_code, error.smtp_error, of_message=True)
-                if isinstance(error, smtplib.SMTPSenderRefused) and not refusal.too_large:
-                    raise
-                return dict.fromkeys(addresses, refusal)
+        if len(self._sent) == self._sent.maxlen and (wait := self._sent[0] + self._span - monotonic()) > 0:
+            sleep(wait)
+        connection = self._connected()
+        try:
+            replies = connection.sendmail(mailbox(self.email.sender), addresses, content)
+        except smtplib.SMTPRecipientsRefused as error:
+            # After a 421 the others were never asked, or were accepted and got nothing.
+            replies = dict.fromkeys(addresses, (421, b"closed the connection")) | error.recipients
+        except (smtplib.SMTPSenderRefused, smtplib.SMTPDataError) as error:
+            refusal = Refusal.of(error.smtp_code, error.smtp_error, of_message=True)
+            if isinstance(error, smtplib.SMTPSenderRefused) and not refusal.too_large:
+                raise
+            return dict.fromkeys(addresses, refusal)
+        finally:
+            self._sent.append(monotonic())
         return {address: Refusal.of(*reply) for address, reply in replies.items()}
 
-    @contextmanager
-    def _connection(self) -> Iterator[smtplib.SMTP]:
-        host, port, timeout = self.email.host, self.email.server_port, self.email.timeout
-        if self.email.security == "tls":
-            connection: smtplib.SMTP = _TlsConnection(host, port, timeout=timeout, context=self._context)
+    def _connected(self) -> smtplib.SMTP:
+        with suppress(OSError):  # a server may hang up on a client that waits or renders
+            if self._connection and self._connection.rset()[0] == 250:
+                return self._connection
+        self._hang_up()
+        email, context = self.email, self._context
+        host, port, timeout = email.host, email.server_port, email.timeout
+        # A token for each login, since a long mailing may outlast one.
+        token = email.oauth and fetch_token(email.oauth, self.secret, timeout, email.retries)
+        if email.security == "tls":
+            self._connection = _TlsConnection(host, port, timeout=timeout, context=context)
         else:
-            connection = _Connection(host, port, timeout=timeout)
-        try:
-            if self.email.security == "starttls":
-                connection.starttls(context=self._context)
-            if self.email.username:
-                _log_in(connection, self.email.username, self._password)
-            yield connection
-            with suppress(OSError):  # the message is accepted, whatever becomes of the goodbye
-                connection.quit()
-        finally:
-            connection.close()
+            self._connection = _Connection(host, port, timeout=timeout)
+        if email.security == "starttls":
+            self._connection.starttls(context=context)
+        self._connection.ehlo_or_helo_if_needed()
+        user = email.username or mailbox(email.sender)
+        if token:
+            _authenticate(self._connection, "XOAUTH2", f"user={user}\1auth=Bearer {token}\1\1")
+        elif not (user + self.secret).isascii():  # smtplib sends only ASCII, though RFC 4616 asks for UTF-8
+            _authenticate(self._connection, "PLAIN", f"\0{user}\0{self.secret}")
+        elif self.secret:
+            self._connection.login(user, self.secret)
+        return self._connection
 
-    def _explain(self, error: OSError) -> tuple[str, bool]:
+    def _hang_up(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection = None
+
+    def _explain(self, error: OSError | DeliveryError) -> tuple[str, bool]:
         """What to tell the user, and whether the fault may pass."""
         server = f"the mail server {self.server}"
         match error:
+            case DeliveryError():  # of the token server, which has had its retries
+                return str(error), False
             case ssl.SSLCertVerificationError():
-                return (
-                    f"the certificate of {server} cannot be trusted ({error.verify_message.rstrip('.')}). "
-                    "Check email.host. For a private authority, give its certificate as email.ca_file."
-                ), False
+                advice = "Check email.host. For a private authority, give its certificate as email.ca_file."
+                return untrusted(error, server, advice), False
             case ssl.SSLError(reason="WRONG_VERSION_NUMBER" | "RECORD_LAYER_FAILURE"):
                 return f'{server} does not start with TLS. Try email.security = "starttls".', False
             case smtplib.SMTPNotSupportedError():
@@ -142,7 +193,12 @@ class Mailer:
             case smtplib.SMTPResponseException():
                 reply = Refusal.of(error.smtp_code, error.smtp_error)
                 if isinstance(error, smtplib.SMTPAuthenticationError) and not reply.passing:
-                    check = f"Check email.username and the password in {self.email.password_env}."
+                    check = (
+                        "Check email.oauth's scope, and that the application may send as this mailbox."
+                        if self.email.oauth
+                        else f"Check email.username and the password in {self.email.password_env}. "
+                        "If the server takes no passwords, as Microsoft 365 by default, use email.oauth."
+                    )
                     return f'{server} refused the login ("{reply}"). {check}', False
                 if isinstance(error, smtplib.SMTPSenderRefused) and not reply.passing:
                     check = "Check email.from, and whether the server wants a login."
@@ -158,18 +214,10 @@ def mailbox(address: str) -> str:
     return parse_addresses(address)[0].addr_spec
 
 
-def _password(email: EmailConfig) -> str:
-    if not email.password_env:
-        return ""
-    # A secret that came from a file often ends in a line break.
-    if password := os.environ.get(email.password_env, "").rstrip("\r\n"):
-        return password
-    # What is not spelled like a variable may be the password itself, so it is not repeated.
-    name = f" ({email.password_env})" if email.password_env.isupper() else ""
-    raise ConfigError(
-        f"the environment variable that email.password_env names{name} is not set. "
-        "Set it to the password; cron and systemd do not read your shell's profile."
-    )
+def _secret(email: EmailConfig) -> str:
+    if email.oauth:
+        return secret(email.oauth.secret_env, "email.oauth.secret_env", "client secret")
+    return secret(email.password_env, "email.password_env", "password") if email.password_env else ""
 
 
 def _tls_context(email: EmailConfig, folder: Path) -> ssl.SSLContext:
@@ -181,13 +229,15 @@ def _tls_context(email: EmailConfig, folder: Path) -> ssl.SSLContext:
         raise ConfigError(f"email.ca_file {file} cannot be read: {fault}.") from None
 
 
-def _log_in(connection: smtplib.SMTP, username: str, password: str) -> None:
-    if (username + password).isascii():
-        connection.login(username, password)
-        return
-    # smtplib sends only ASCII, though RFC 4616 asks for UTF-8.
-    connection.ehlo_or_helo_if_needed()
-    token = base64.b64encode(f"\0{username}\0{password}".encode(errors="surrogateescape"))
-    code, reply = connection.docmd("AUTH", f"PLAIN {token.decode()}")
+def _authenticate(connection: smtplib.SMTP, mechanism: str, credentials: str) -> None:
+    encoded = base64.b64encode(credentials.encode(errors="surrogateescape")).decode()
+    if len(command := f"AUTH {mechanism} {encoded}") <= LONGEST_COMMAND:
+        code, reply = connection.docmd(command)
+    else:  # RFC 4954 has it go on a line of its own, as Microsoft's tokens must
+        code, reply = connection.docmd("AUTH", mechanism)
+        if code == 334:
+            code, reply = connection.docmd(encoded)
+    if code == 334:  # XOAUTH2 gives the details of a refusal first, and waits for an empty line
+        code, reply = connection.docmd("")
     if code != 235:
         raise smtplib.SMTPAuthenticationError(code, reply)

@@ -9,6 +9,8 @@ from regpipe.errors import DataError
 from regpipe.runs import durable
 
 FILE = "delivery.json"
+# The destinations that keep runs. A run waits for these, where a message that is late goes only on request.
+KEEPERS = ("archive", "publish")
 
 
 class Receipts(BaseModel):
@@ -19,6 +21,19 @@ class Receipts(BaseModel):
     mailed: list[str] = []  # addresses that got the whole report
     mailed_owners: dict[str, str] = {}  # address -> a checksum of the groups that it got
     due: bool | None = None  # whether `when` asked for the whole report; None until a delivery gets that far
+    follow_up_due: bool = False  # `to` has yet to hear whether the rest of the delivery went well
+    published: dict[str, list[str]] = {}  # database -> the tables that it holds of this run
+    posted: bool = False  # to the webhook
+    post_due: bool | None = None  # as `due`, for the webhook
+
+    def owes(self, destination: str) -> bool:
+        """Whether the destination of this section still lacks the run, if the run was meant for it."""
+        return {
+            "archive": not self.archived,
+            "publish": not self.published,
+            "email": self.follow_up_due or (not self.mailed and self.due is not False),
+            "webhook": not self.posted and self.post_due is not False,
+        }[destination]
 
     @classmethod
     def read(cls, run_folder: Path) -> Self:

@@ -2,24 +2,28 @@
 
 import hashlib
 import shutil
+import tempfile
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from regpipe.config import Config
 from regpipe.config.delivery import ArchiveConfig
-from regpipe.engine.s3 import objects_under
+from regpipe.engine import s3
 from regpipe.errors import DeliveryError
 from regpipe.runs import checksums, durable
 
+PURPOSE = "An archive on S3"
 # A conditional write must be one request, which is held in memory.
 LARGEST_SINGLE_REQUEST = 32 * 2**20
 
 
-class Store(Protocol):
+class Archive(Protocol):
     @property
     def location(self) -> str: ...
+
+    def rehearse(self) -> str:
+        """Stores nothing, and says what that proved."""
 
     def sha256(self, name: str) -> str | None:
         """None if there is no such file."""
@@ -28,19 +32,34 @@ class Store(Protocol):
         """Writes a file that is not there yet, whole or not at all."""
 
 
-def open_store(archive: ArchiveConfig, config: Config) -> Store:
+def open_archive(archive: ArchiveConfig, start: Path) -> Archive:
     """Makes no connection."""
-    folder = archive.folder(config.folder)
-    return FolderStore(folder) if folder else BucketStore(archive.to.rstrip("/"))
+    if folder := archive.folder(start):
+        return FolderArchive(folder)
+    s3.require(PURPOSE)
+    return BucketArchive(archive.to.rstrip("/"))
+
+
+def check_writable(folder: Path) -> None:
+    """Of a folder that need not be there yet. Leaves nothing behind."""
+    nearest = next(each for each in (folder, *folder.parents) if each.exists())
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise DeliveryError(f"nothing can be written in {nearest}: {error.strerror}.") from None
 
 
 @dataclass(frozen=True)
-class FolderStore:
+class FolderArchive:
     root: Path
 
     @property
     def location(self) -> str:
         return str(self.root)
+
+    def rehearse(self) -> str:
+        check_writable(self.root)
+        return f"{self.root} can be written to."
 
     def sha256(self, name: str) -> str | None:
         return checksums.sha256(self.root / name) if (self.root / name).exists() else None
@@ -61,12 +80,13 @@ class FolderStore:
 
 
 @dataclass(frozen=True)
-class BucketStore:
+class BucketArchive:
     location: str
 
-    def __post_init__(self) -> None:
-        with self._objects():  # so that a missing extra shows before anything is sent
-            pass
+    def rehearse(self) -> str:
+        with self._objects() as objects:
+            next(iter(objects.list(chunk_size=1)), None)
+        return f"{self.location} can be listed. Only a run can prove the right to write there."
 
     def sha256(self, name: str) -> str | None:
         with self._objects() as objects:
@@ -89,4 +109,4 @@ class BucketStore:
                 raise DeliveryError(f"{self.location}/{name} is there already.")
 
     def _objects(self) -> AbstractContextManager[Any]:
-        return objects_under(self.location, "An archive on S3", DeliveryError)
+        return s3.objects_under(self.location, PURPOSE, DeliveryError)

@@ -1,0 +1,36 @@
+"""The destination [email]."""
+
+from pathlib import Path
+
+from regpipe.config.delivery import EmailConfig
+from regpipe.deliver.letters import Letter
+from regpipe.deliver.outcome import Delivery
+from regpipe.deliver.smtp import Mailer
+from regpipe.errors import DeliveryError
+
+
+def check(email: EmailConfig, folder: Path) -> None:
+    Mailer(email, folder)
+
+
+def connect(email: EmailConfig, folder: Path) -> str:
+    with Mailer(email.model_copy(update={"retries": 0}), folder) as mailer:
+        if refused := mailer.rehearse(email.to):
+            raise DeliveryError(" ".join(mailer.explain_refusals(refused)))
+    return f"{mailer.server} accepts the {'login and the ' * bool(mailer.secret)}addresses."
+
+
+def send(email: EmailConfig, delivery: Delivery) -> None:
+    from regpipe.deliver.mailing import Mailing
+
+    with delivery.outcome.attempt("Nothing was mailed"), Mailer(email, delivery.folder) as mailer:
+        mailing = Mailing(email, mailer, delivery)
+        delivery.afterwards.append(mailing.follow_up)
+        mailing.send_all()
+
+
+def tell(email: EmailConfig, folder: Path, letter: Letter) -> None:
+    if email.to:
+        with Mailer(email, folder) as mailer:
+            if refused := mailer.send(letter.message(email.sender, email.to), email.to):
+                raise DeliveryError(" ".join(mailer.explain_refusals(refused)))
