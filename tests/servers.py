@@ -1,22 +1,46 @@
-"""Real servers on loopback, as pytest fixtures: moto for S3, and aiosmtpd with TLS and login."""
+"""Real servers on loopback, as pytest fixtures: S3 (moto), mail (aiosmtpd), the web, and PostgreSQL."""
 
 import asyncio
+import base64
 import email
 import email.policy
+import json
 import logging
 import os
+import shutil
+import socket
 import ssl
+import subprocess
+import tempfile
 import threading
 import urllib.request
 import uuid
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import cache
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 
 LOOPBACK = "127.0.0.1"
 USERNAME = "reports"
 PASSWORD = "correct horse"
+# Without these, botocore would read the developer's profiles, and then ask EC2's metadata address.
+NO_REAL_AWS = {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "BOTO_CONFIG": os.devnull,
+}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_real_aws():
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in NO_REAL_AWS.items():
+            patch.setenv(name, value)
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -39,7 +63,7 @@ def s3_environment(endpoint):
         "AWS_REGION": "us-east-1",
         "AWS_ACCESS_KEY_ID": "testing",
         "AWS_SECRET_ACCESS_KEY": "testing",
-        "AWS_EC2_METADATA_DISABLED": "true",
+        **NO_REAL_AWS,
         "NO_PROXY": LOOPBACK,
         "no_proxy": LOOPBACK,
     }
@@ -100,6 +124,9 @@ class MailServer:
     refuse_once: dict[str, str] = field(default_factory=dict)
     data_replies: list[str] = field(default_factory=list)  # given to the next messages, in place of 250
     scanning: float = 0  # seconds between taking a message and saying so
+    quota: int | None = None  # messages, after which every sender gets 421
+    per_connection: int | None = None  # the same, until the client connects again
+    token: str | None = None  # that XOAUTH2 takes
 
     def settings(self, **changes):
         """An [email] section for this server."""
@@ -119,6 +146,24 @@ class MailServer:
         known = (given.login.decode(), given.password.decode()) == (USERNAME, self.password)
         return AuthResult(success=known, handled=False)
 
+    async def auth_XOAUTH2(self, server, arguments):
+        from aiosmtpd.smtp import AuthResult
+
+        given = base64.b64decode(arguments[1]) if arguments[1:] else await server.challenge_auth("")
+        user, bearer, *ending = given.decode().split("\1")
+        self.logins.append(user.removeprefix("user="))
+        known = (bearer, ending) == (f"auth=Bearer {self.token}", ["", ""])
+        if not known:
+            await server.challenge_auth('{"status":"401"}')
+        return AuthResult(success=known, handled=False)
+
+    async def handle_MAIL(self, server, session, envelope, address, options):
+        session.offered = getattr(session, "offered", 0) + 1
+        if len(self.mails) == self.quota or session.offered - 1 == self.per_connection:
+            return "421 4.4.2 Message submission rate for this client has exceeded the configured limit"
+        envelope.mail_from = address
+        return "250 OK"
+
     async def handle_RCPT(self, server, session, envelope, address, options):
         if self.security != "none" and not session.authenticated:
             return "530 5.7.0 Authentication required"
@@ -135,21 +180,28 @@ class MailServer:
         return "250 OK"
 
 
+@cache
+def certified(host, folder):
+    """A server's TLS context, and the file of the authority that vouches for it."""
+    import trustme
+
+    authority, ca_file = trustme.CA(), folder / f"authority-of-{host}.pem"
+    authority.cert_pem.write_to_path(ca_file)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert(host).configure_cert(context)
+    return context, ca_file
+
+
 @pytest.fixture
 def start_smtp(tmp_path_factory, monkeypatch):
     """Starts mail servers. With TLS they ask for a login, whose password is put in SMTP_PASSWORD."""
-    import trustme
     from aiosmtpd.smtp import SMTP
 
     monkeypatch.setenv("SMTP_PASSWORD", PASSWORD)
     logging.getLogger("mail.log").setLevel(logging.CRITICAL)
 
     def start(security="starttls", certified_for=LOOPBACK, **options):
-        authority = trustme.CA()
-        ca_file = tmp_path_factory.mktemp("smtp") / "ca.pem"
-        authority.cert_pem.write_to_path(ca_file)
-        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-        authority.issue_cert(certified_for).configure_cert(context)
+        context, ca_file = certified(certified_for, tmp_path_factory.getbasetemp())
         server = MailServer(security, str(ca_file))
         if security != "none":
             options |= {"authenticator": server.authenticate}
@@ -189,3 +241,134 @@ def _serving(protocol, context):
         if sessions:
             loop.run_until_complete(asyncio.wait(sessions))
         loop.close()
+
+
+@dataclass
+class Post:
+    path: str
+    headers: dict
+    body: bytes
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+
+@dataclass
+class Website:
+    """What was posted to it, and the replies with which a test makes it misbehave."""
+
+    origin: str = ""
+    posts: list[Post] = field(default_factory=list)
+    replies: list[tuple | None] = field(default_factory=list)  # (status, headers, body); None hangs up
+    usual: tuple = (200, {}, b"ok")  # once `replies` are used up
+
+    @property
+    def url(self):
+        return f"{self.origin}/services/T0/s3cr3tpath?sig=s3cr3tquery"
+
+
+class _Pages(BaseHTTPRequestHandler):
+    def do_POST(self):
+        site, length = self.server.site, int(self.headers.get("Content-Length", 0))
+        if len(body := self.rfile.read(length)) < length:  # the client was killed
+            return
+        site.posts.append(Post(self.path, dict(self.headers), body))
+        if reply := site.replies.pop(0) if site.replies else site.usual:
+            status, headers, content = reply
+            self.send_response(status)
+            for name, value in (headers | {"Content-Length": len(content)}).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(content)
+
+    do_GET = do_HEAD = do_CONNECT = do_POST
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def start_website(tmp_path_factory, monkeypatch):
+    """Starts web servers. With TLS, SSL_CERT_FILE trusts them."""
+
+    def start(tls=False):
+        server = running.enter_context(ThreadingHTTPServer((LOOPBACK, 0), _Pages))
+        server.handle_error = lambda *arguments: None
+        if tls:
+            context, ca_file = certified(LOOPBACK, tmp_path_factory.getbasetemp())
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+            monkeypatch.setenv("SSL_CERT_FILE", str(ca_file))
+        server.site = Website(f"http{'s' * tls}://{LOOPBACK}:{server.server_address[1]}")
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        running.callback(server.shutdown)
+        return server.site
+
+    with ExitStack() as running:
+        yield start
+
+
+@pytest.fixture
+def hook(start_website, monkeypatch):
+    """A webhook, whose URL is put in CHAT_URL."""
+    site = start_website()
+    monkeypatch.setenv("CHAT_URL", site.url)
+    return site
+
+
+@dataclass
+class PostgreSQL:
+    port: int
+    password = "s3cr3t/pa:ss#word"
+
+    def url(self, password=password, database="postgres"):
+        return f"postgresql://owner:{password}@127.0.0.1:{self.port}/{database}"
+
+    def execute(self, statement):
+        import psycopg
+
+        login = {"user": "owner", "password": self.password, "dbname": "postgres"}
+        with psycopg.connect(host="127.0.0.1", port=self.port, autocommit=True, **login) as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else None
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    """A server of our own on loopback. Its user may do anything, so only regpipe keeps it from writing."""
+    found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True), shutil.which("initdb")]
+    if not found[0]:
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("PostgreSQL is not installed (on Debian: apt-get install postgresql)")
+    user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
+
+    # pytest's own temporary folder is closed to other users.
+    with tempfile.TemporaryDirectory(prefix="regpipe-postgresql-") as folder:
+
+        def run(program, *arguments):
+            command = [Path(found[0]).resolve().with_name(program), "-D", "data", *arguments]
+            subprocess.run(command, cwd=folder, user=user, check=True, timeout=300)
+
+        if user:
+            shutil.chown(folder, user)
+        Path(folder, "password").write_text(PostgreSQL.password)
+        Path(folder, "password").chmod(0o644)
+        run(
+            "initdb",
+            "-U",
+            "owner",
+            "-A",
+            "scram-sha-256",
+            "--pwfile=password",
+            "-E",
+            "UTF8",
+            "--no-locale",
+            "-N",
+        )
+        with socket.create_server(("127.0.0.1", 0)) as spare:
+            port = spare.getsockname()[1]
+        run("pg_ctl", "start", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k '' -F")
+        try:
+            yield PostgreSQL(port)
+        finally:
+            run("pg_ctl", "stop", "-m", "immediate")

@@ -5,9 +5,9 @@ import subprocess
 import pytest
 from obstore.store import LocalStore, S3Store
 
-from regpipe.deliver import stores
-from regpipe.deliver.archive import archive
-from regpipe.deliver.stores import BucketStore, FolderStore
+from regpipe.deliver import storage
+from regpipe.deliver.archive import copy_run
+from regpipe.deliver.storage import BucketArchive, FolderArchive
 from regpipe.engine.progress import Progress
 from regpipe.errors import DeliveryError
 from regpipe.runs.receipts import Receipts
@@ -35,9 +35,9 @@ class Vault:
 @pytest.fixture(params=["folder", "s3"])
 def vault(request, tmp_path):
     if request.param == "folder":
-        return Vault(FolderStore(tmp_path / "vault"), LocalStore(tmp_path / "vault", mkdir=True))
+        return Vault(FolderArchive(tmp_path / "vault"), LocalStore(tmp_path / "vault", mkdir=True))
     bucket = request.getfixturevalue("bucket")
-    return Vault(BucketStore(f"{bucket}/lab é/a"), S3Store(bucket.removeprefix("s3://"), prefix="lab é/a"))
+    return Vault(BucketArchive(f"{bucket}/lab é/a"), S3Store(bucket.removeprefix("s3://"), prefix="lab é/a"))
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def run(tmp_path):
 
 
 def copy(run, store):
-    archive(run, store, Receipts.read(run), run.parent, Progress())
+    copy_run(run, store, Receipts.read(run), run.parent, Progress())
 
 
 class Failing:
@@ -73,7 +73,7 @@ def test_a_copy_holds_the_runs_files_and_their_checksums(run, vault):
 
 
 def test_sha256sum_reads_the_checksums(run, tmp_path):
-    copy(run, FolderStore(tmp_path / "vault"))
+    copy(run, FolderArchive(tmp_path / "vault"))
     checked = subprocess.check_output(["sha256sum", "-c", "SHA256SUMS"], cwd=tmp_path / "vault" / RUN)
     assert len(checked.splitlines()) == len(FILES)
 
@@ -109,7 +109,7 @@ def test_a_lost_receipt_is_made_good_by_comparing(run, vault):
 
 
 def test_a_large_file_goes_in_parts(run, vault):
-    content = os.urandom(stores.LARGEST_SINGLE_REQUEST + 1)
+    content = os.urandom(storage.LARGEST_SINGLE_REQUEST + 1)
     (run / "large.parquet").write_bytes(content)
     copy(run, vault.store)
     assert vault.files()["large.parquet"] == content
@@ -117,5 +117,5 @@ def test_a_large_file_goes_in_parts(run, vault):
 
 def test_a_missing_bucket_is_named(run, bucket):
     with pytest.raises(DeliveryError, match="NoSuchBucket") as refusal:
-        copy(run, BucketStore(f"{bucket}-absent"))
+        copy(run, BucketArchive(f"{bucket}-absent"))
     assert len(str(refusal.value).splitlines()) <= 2

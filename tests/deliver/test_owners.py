@@ -6,7 +6,6 @@ import polars as pl
 import pytest
 from pypdf import PdfReader
 
-from regpipe.config import read_config
 from regpipe.deliver.owners import assign, read_recipients
 from regpipe.runs.saved import SavedRun
 
@@ -74,7 +73,7 @@ def test_owners_get_their_own_groups_and_the_gaps_are_reported(job, smtp):
     assert mail.recipients == [A] and mail.message["To"] == A
     assert [site in everything_in(mail) for site in ("Leeds", "York", "Hull", "Bath")] == [1, 1, 0, 0]
     assert smtp.to(C) == []
-    for told in (stderr, smtp.to(TEAM)[0].text):
+    for told in (stderr, "".join(mail.text for mail in smtp.to(TEAM))):
         assert re.search("no owner for 2 groups: (Bath, Hull|Hull, Bath)", told)
         assert f"Derby ({C})" in told and "'not an address'" in told and f"not mailed to {B}" in told
 
@@ -87,7 +86,7 @@ def test_with_attention_only_owners_with_a_finding_hear_even_of_a_group_that_is_
     list_owners(job, smtp, f"site,email\nLeeds,{A}\nYork,{B}\n", when="attention")()
     assert smtp.mails == []
     job.feed({"Leeds": 2})()
-    assert [mail.recipients for mail in smtp.mails] == [[B], [TEAM]]
+    assert [mail.recipients for mail in smtp.mails] == [[TEAM], [B]]
     words = everything_in(smtp.to(B)[0])
     assert "York" in words and "Leeds" not in words
 
@@ -137,7 +136,7 @@ def test_keys_match_as_typed_and_numbers_by_value_where_that_is_safe(job, smtp, 
     job("fit")
 
     run = SavedRun.open(job.latest)
-    owners, _ = assign(read_recipients(read_config(job.file)), run)
+    owners, _ = assign(read_recipients("owners.csv", ["status"], job.folder), run)
     found = {o.mailbox: run.restricted_to(o.groups).table("augmented")["status"].to_list() for o in owners}
     assert found == {
         f"{n}@x.org": [key] * 3 for n, key in enumerate(owned) if key is not None or listed[n] == ""

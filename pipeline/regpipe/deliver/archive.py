@@ -1,4 +1,4 @@
-"""The destination [archive]: a run's files, then their checksums, then `run.json`, which marks it complete."""
+"""The destination [archive]: a run's files, then their checksums, then `run.json`, which marks the end."""
 
 from pathlib import Path
 

@@ -75,7 +75,11 @@ def _slack(letter: Letter) -> dict[str, Any]:
         "blocks": [
             {"type": "context", "elements": [plain(letter.title)]},
             {"type": "header", "text": plain(letter.headline, SLACK_HEADER)},
-            *({"type": "section", "text": plain(text)} for text in (*letter.alerts, *lists, *letter.ending) if text),
+            *(
+                {"type": "section", "text": plain(text)}
+                for text in (*letter.alerts, *lists, *letter.ending)
+                if text
+            ),
             {"type": "context", "elements": [plain(letter.footer)]},
         ],
     }
@@ -99,7 +103,11 @@ def _teams(letter: Letter) -> dict[str, Any]:
         "msteams": {"width": "Full"},
         "body": lines,
     }
-    attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "contentUrl": None, "content": card}
+    attachment = {
+        "contentType": "application/vnd.microsoft.card.adaptive",
+        "contentUrl": None,
+        "content": card,
+    }
     return {"type": "message", "attachments": [attachment]}
 
 

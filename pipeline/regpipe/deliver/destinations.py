@@ -39,4 +39,6 @@ DESTINATIONS: dict[str, Destination] = {
 
 def configured(config: Config) -> list[tuple[str, Destination, Any]]:
     """The name, module and section of each destination that the config has."""
-    return [(name, each, section) for name, each in DESTINATIONS.items() if (section := getattr(config, name))]
+    return [
+        (name, each, section) for name, each in DESTINATIONS.items() if (section := getattr(config, name))
+    ]

@@ -47,7 +47,9 @@ class Mailing:
                 self.mailer.forget_passing_fault()
                 if not self.receipts.due:
                     self._to_team()
-                elif readers := [address for address in self.email.to if address.lower() in self.receipts.mailed]:
+                elif readers := [
+                    address for address in self.email.to if address.lower() in self.receipts.mailed
+                ]:
                     self._send_failures(news, readers)
             self.receipts.follow_up_due = False
             self.delivery.save_receipts()

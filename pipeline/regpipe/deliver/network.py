@@ -91,7 +91,7 @@ class WebServer:
                 response = connection.getresponse()
             except (OSError, HTTPException) as error:  # whose text may quote the URL
                 raise DeliveryError(
-                    f"{self.name} gave no answer ({type(error).__name__}), though it may have got the request."
+                    f"{self.name} gave no answer ({type(error).__name__}), but may have got the request."
                 ) from None
             reply = b""
             with suppress(OSError, HTTPException):  # the status stands, whatever becomes of the rest
@@ -107,7 +107,9 @@ class WebServer:
             raise DeliveryError(untrusted(error, self.name, advice)) from None
         except (OSError, HTTPException, ValueError) as error:
             cause = getattr(error, "strerror", None) or type(error).__name__
-            raise _Unreachable(f"{self.name} cannot be reached ({cause}). Check the URL and any proxy.") from None
+            raise _Unreachable(
+                f"{self.name} cannot be reached ({cause}). Check the URL and any proxy."
+            ) from None
         return connection
 
     def _route(self) -> HTTPConnection:

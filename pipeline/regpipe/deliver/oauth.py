@@ -21,7 +21,9 @@ def fetch_token(oauth: OAuthConfig, secret: str, timeout: float, retries: int) -
         answer = {}
     if status == 200 and isinstance(token := answer.get("access_token"), str) and token:
         return token
-    said = " ".join([str(status), *(str(answer[key]) for key in ("error", "error_description") if key in answer)])
+    said = " ".join(
+        [str(status), *(str(answer[key]) for key in ("error", "error_description") if key in answer)]
+    )
     said = said.replace(secret, "***").replace(quote_plus(secret), "***").splitlines()[0][:300]
     raise DeliveryError(
         f'{name} gave no token ("{said}"). Check token_url, client_id and scope in email.oauth, '

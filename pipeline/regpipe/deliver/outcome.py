@@ -46,7 +46,9 @@ class Delivery:
     workers: Workers
     progress: Progress
     outcome: Outcome
-    afterwards: list[Callable[[], None]] = field(default_factory=list)  # once every destination has been tried
+    afterwards: list[Callable[[], None]] = field(
+        default_factory=list
+    )  # once every destination has been tried
 
     @property
     def folder(self) -> Path:

@@ -44,7 +44,9 @@ class Owner:
         return re.sub(r"[^a-z0-9@._+-]", lambda match: f"%{ord(match[0]):02x}", self.mailbox)
 
 
-def read_recipients(name: str, group_by: Sequence[str], folder: Path, scratch: Path | None = None) -> Recipients:
+def read_recipients(
+    name: str, group_by: Sequence[str], folder: Path, scratch: Path | None = None
+) -> Recipients:
     """A cell that is no address is a fault of its own, and the other owners still get their reports."""
     keys = list(group_by)
     with tempfile.TemporaryDirectory(dir=scratch) as temporary:

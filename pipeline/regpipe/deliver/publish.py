@@ -29,14 +29,19 @@ def send(publish: PublishConfig, delivery: Delivery) -> None:
     from regpipe.runs.saved import SavedRun
 
     def append(run: SavedRun, receipts: Receipts) -> None:
-        tables, held = [name for name in publish.tables if run.has(name)], receipts.published.get(database.name)
+        tables, held = (
+            [name for name in publish.tables if run.has(name)],
+            receipts.published.get(database.name),
+        )
         if held is None or not set(tables) <= set(held):
             delivery.progress.show("Publishing the tables")
             added = database.append(run, tables)
             receipts.published[database.name] = sorted({*tables, *(held or ())})
             receipts.save(run.folder)
             if added:
-                outcome.done.append(f"Published {', '.join(added)} of run {run.folder.name} to {database.name}")
+                outcome.done.append(
+                    f"Published {', '.join(added)} of run {run.folder.name} to {database.name}"
+                )
 
     outcome = delivery.outcome
     if absent := [name for name in publish.tables if not delivery.run.has(name)]:

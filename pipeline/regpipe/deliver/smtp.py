@@ -72,8 +72,9 @@ class Mailer:
         self._fault_may_pass = False
         self._context = _tls_context(email, folder)
         self._connection: smtplib.SMTP | None = None
-        burst, self._span = (1, 60 / email.rate) if email.rate else (USUAL_RATE, 60)
-        self._sent = deque[float](maxlen=burst)
+        # The times of the last few messages, which must span so many seconds before the next goes.
+        self._sent = deque[float](maxlen=1 if email.rate else USUAL_RATE)
+        self._span = 60 / (email.rate or 1)
 
     def __enter__(self) -> Self:
         return self

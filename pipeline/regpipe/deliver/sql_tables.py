@@ -68,7 +68,9 @@ class ResultsDatabase:
             self._file.parent.mkdir(parents=True, exist_ok=True)
         with self._transaction() as connection:
             LEDGER.create(connection, checkfirst=True)
-            held = set(connection.scalars(sa.select(LEDGER.c.table_name).filter_by(run_id=run.manifest.run_id)))
+            held = set(
+                connection.scalars(sa.select(LEDGER.c.table_name).filter_by(run_id=run.manifest.run_id))
+            )
             for table in (added := [table for table in tables if PREFIX + table not in held]):
                 _append(connection, PREFIX + table, run.scan(table), run)
             connection.commit()
@@ -92,7 +94,11 @@ class ResultsDatabase:
 
 
 def _append(connection: sa.Connection, table: str, rows: pl.LazyFrame, run: SavedRun) -> None:
-    sqlite, manifest, columns = connection.dialect.name == "sqlite", run.manifest, rows.collect_schema().names()
+    sqlite, manifest, columns = (
+        connection.dialect.name == "sqlite",
+        run.manifest,
+        rows.collect_schema().names(),
+    )
     *names, run_column = _distinct([*columns, RUN_ID], sqlite)
     rows = rows.select(
         pl.lit(manifest.run_id).alias(run_column),
@@ -107,7 +113,9 @@ def _append(connection: sa.Connection, table: str, rows: pl.LazyFrame, run: Save
         for batch in rows.collect_batches(chunk_size=max(1, BATCH_CELLS // len(schema))):
             count += batch.height
             if sqlite:
-                cursor.executemany(f"INSERT INTO {target} VALUES ({', '.join('?' * len(schema))})", batch.rows())
+                cursor.executemany(
+                    f"INSERT INTO {target} VALUES ({', '.join('?' * len(schema))})", batch.rows()
+                )
             else:
                 with cursor.copy(f"COPY {target} FROM STDIN (FORMAT csv)") as copy:
                     copy.write(batch.write_csv(include_header=False, quote_style="non_numeric"))
@@ -124,7 +132,7 @@ def _append(connection: sa.Connection, table: str, rows: pl.LazyFrame, run: Save
 
 
 def _make_room(connection: sa.Connection, table: str, rows: pl.LazyFrame, keys: list[str]) -> None:
-    """Makes the table, or adds the columns that it lacks. Refuses rows that would mean something else there."""
+    """Makes the table, or adds the columns that it lacks. Refuses a changed key or type."""
     inspector, dialect = sa.inspect(connection), connection.dialect
     wanted = {name: _sql_type(dtype) for name, dtype in rows.collect_schema().items()}
     declared = {name: f"{_quoted(name)} {kind.compile(dialect)}" for name, kind in wanted.items()}
@@ -134,10 +142,8 @@ def _make_room(connection: sa.Connection, table: str, rows: pl.LazyFrame, keys: 
     advice = f"Nothing was changed. Rename {table} so that a new one is made, or publish to another database."
     last = sa.select(LEDGER.c.key_columns).filter_by(table_name=table).order_by(LEDGER.c.number.desc())
     if (before := connection.scalar(last.limit(1))) and json.loads(before) != keys:
-        raise DeliveryError(
-            f"the key of {table} is ({', '.join(json.loads(before))}), and this run's is ({', '.join(keys)}). "
-            + advice
-        )
+        was, now = ", ".join(json.loads(before)), ", ".join(keys)
+        raise DeliveryError(f"the key of {table} is ({was}), and this run's is ({now}). {advice}")
     sqlite = dialect.name == "sqlite"
     present = {_folded(column["name"], sqlite): column["type"] for column in inspector.get_columns(table)}
     for name, kind in wanted.items():
@@ -173,9 +179,11 @@ def _sql_type(dtype: pl.DataType) -> sa.types.TypeEngine[Any]:
 def _storable(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """Numbers and truth values as they are, and all else as text that both databases read."""
     if dtype.is_nested():
-        return pl.when(column.is_not_null()).then(
-            pl.struct(column.alias("v")).struct.json_encode().str.slice(5).str.head(-1)
-        ).name.keep()
+        return (
+            pl.when(column.is_not_null())
+            .then(pl.struct(column.alias("v")).struct.json_encode().str.slice(5).str.head(-1))
+            .name.keep()
+        )
     if dtype.is_temporal():
         return column.dt.to_string("iso")
     if dtype == pl.Binary:

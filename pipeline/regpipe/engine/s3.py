@@ -53,7 +53,7 @@ def objects_under(
             f"{opening}{str(error).strip().rstrip('.')}.\n"
             "Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. With SSO, run: aws sso login"
         ) from None
-    except (BaseError, FileNotFoundError) as error:
+    except (BaseError, FileNotFoundError, PermissionError, ValueError) as error:
         # Below its first paragraph, the library's message is a dump of Rust structures.
         cause = " ".join(str(error).split("\n\n")[0].split())
         raise failure(

@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 import polars as pl
 
-from regpipe.engine.s3 import objects_under
+from regpipe.engine.s3 import objects_under, polars_options
 from regpipe.errors import MachineError
 
 # Readers want one stretch of a sorted file, and skip the row groups outside it.
@@ -90,7 +90,7 @@ class BucketStore:
 
     def scan(self, names: Sequence[str]) -> pl.LazyFrame:
         urls = [f"{self.url}/{name}.parquet" for name in names]
-        return pl.scan_parquet(urls, glob=False, hive_partitioning=False, credential_provider=None)
+        return pl.scan_parquet(urls, glob=False, hive_partitioning=False, **polars_options())
 
     def move_out(self, name: str, file: Path) -> None:
         with self._objects() as objects, file.open("wb") as stream:

@@ -34,8 +34,7 @@ class Entry:
     config_name: str
     known_format: bool
     trial: bool
-    had_archive: bool
-    had_readers: bool  # addresses in email.to
+    sections: frozenset[str]  # of its config; [email] counts only with addresses in `to`
 
 
 @dataclass(frozen=True)
@@ -101,20 +100,18 @@ class History:
         hint = f" The newest: {newest}." if newest else ""
         raise ConfigError(f'There is no run "{run}" in {self.folder}, and no folder of that name.{hint}')
 
-    def awaits_archive(self, entry: Entry) -> bool:
-        if not (self.config.archive or entry.had_archive) or checksums.is_archive_copy(entry.folder):
-            return False
+    def awaits(self, entry: Entry, keeper: str) -> bool:
+        """Whether the run has yet to reach one of `receipts.KEEPERS`. A new archive takes old runs too."""
         if entry.trial and not (entry.folder / receipts.FILE).exists():
             return False  # nobody has asked to deliver it
-        try:
-            return not receipts.Receipts.read(entry.folder).archived
-        except DataError:
-            return True
+        wanted = keeper in entry.sections or (keeper == "archive" and self.config.archive)
+        return bool(wanted) and _owes(entry, keeper)
 
-    def unmailed_before(self, run_id: str) -> list[Path]:
-        """The runs just before this one whose report should have gone to `to`, and reached nobody."""
+    def unsent_before(self, run_id: str, destination: str) -> list[Path]:
+        """The runs just before this one of which the destination's readers should have heard, and did not."""
         earlier = (entry for entry in self.own() if entry.folder.name < run_id and not entry.trial)
-        return [entry.folder for entry in takewhile(_never_mailed, earlier)]
+        unsent = takewhile(lambda entry: destination in entry.sections and _owes(entry, destination), earlier)
+        return [entry.folder for entry in unsent]
 
     def expired(self) -> list[Path]:
         """The runs past `keep`. Trials never push out a real run, so the baseline stays."""
@@ -122,7 +119,8 @@ class History:
             return []
         runs = [e for e in self.own() if e.known_format and not checksums.is_archive_copy(e.folder)]
         kept = {*runs[:keep], *[entry for entry in runs if not entry.trial][:keep]}
-        return [entry.folder for entry in runs if entry not in kept and not self.awaits_archive(entry)]
+        past = (entry for entry in runs if entry not in kept)
+        return [e.folder for e in past if not any(self.awaits(e, keeper) for keeper in receipts.KEEPERS)]
 
     def _checked(self, run: SavedRun) -> SavedRun:
         if run.manifest.config_name != self.config.file.name:
@@ -143,24 +141,20 @@ class History:
                 if saved["run_id"] == folder.name:
                     known = saved["format_version"] == FORMAT_VERSION
                     config = saved.get("config", {})
+                    readers = (config.get("email") or {}).get("to")
+                    sections = {name for name, section in (config | {"email": readers}).items() if section}
                     yield Entry(
-                        folder,
-                        saved["config_name"],
-                        known,
-                        trial=bool(saved.get("trial")),
-                        had_archive=bool(config.get("archive")),
-                        had_readers=bool((config.get("email") or {}).get("to")),
+                        folder, saved["config_name"], known, bool(saved.get("trial")), frozenset(sections)
                     )
 
 
-def _never_mailed(entry: Entry) -> bool:
-    if not entry.had_readers or checksums.is_archive_copy(entry.folder):
+def _owes(entry: Entry, destination: str) -> bool:
+    if checksums.is_archive_copy(entry.folder):
         return False
     try:
-        state = receipts.Receipts.read(entry.folder)
+        return receipts.Receipts.read(entry.folder).owes(destination)
     except DataError:
         return True
-    return not state.mailed and state.due is not False
 
 
 def _open(folder: Path) -> SavedRun:

@@ -1,13 +1,13 @@
-"""Objects on S3. The endpoint, region and keys come from the usual AWS_ variables."""
+"""Objects on S3."""
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from fnmatch import fnmatchcase
 from typing import Any
 
-from regpipe.errors import DataError, require_extra
-from regpipe.load.source import first_line
+from regpipe.engine.s3 import objects_under
+from regpipe.errors import DataError
 
 
 def expand(url: str) -> list[str]:
@@ -17,11 +17,27 @@ def expand(url: str) -> list[str]:
     fixed = re.split(r"[*?\[]", pattern)[0]
     if fixed == pattern:
         return [url]
-    with _store(url) as store:
-        keys = [each["path"] for page in store.list(fixed.rpartition("/")[0] or None) for each in page]
-    if pattern in keys:
-        return [url]
-    return [f"s3://{bucket}/{key}" for key in keys if _matches(key.split("/"), pattern.split("/"))]
+    with _objects(url) as objects:
+        pages = objects.list(fixed.rpartition("/")[0] or None)
+        sizes = [(each["path"], each["size"]) for page in pages for each in page]
+        if any(key == pattern and size for key, size in sizes):
+            return [url]
+        folders = {key[: slash.start()] for key, _ in sizes for slash in re.finditer("/", key)}
+        return [
+            f"s3://{bucket}/{key}"
+            for key, size in sizes
+            if _matches(key.split("/"), pattern.split("/"))
+            and (size or not (key in folders or _marks_a_folder(objects, key)))
+        ]
+
+
+def _marks_a_folder(objects: Any, key: str) -> bool:
+    """Of an empty object. The console marks a folder as `name/`, which is listed without its slash."""
+    try:
+        objects.head(key)
+    except FileNotFoundError:
+        return True
+    return key.endswith("_$folder$")  # Hadoop's way
 
 
 def _matches(parts: list[str], pattern: list[str]) -> bool:
@@ -34,28 +50,17 @@ def _matches(parts: list[str], pattern: list[str]) -> bool:
 
 
 def chunks(url: str) -> Iterator[bytes]:
-    with _store(url) as store:
-        yield from map(bytes, store.get(url.removeprefix("s3://").partition("/")[2]).stream())
+    with _objects(url) as objects:
+        try:
+            stored = objects.get(url.removeprefix("s3://").partition("/")[2])
+        except FileNotFoundError:
+            raise DataError(f"There is no file {url}. Check the bucket and the key.") from None
+        yield from map(bytes, stored.stream())
 
 
-@contextmanager
-def _store(url: str) -> Iterator[Any]:
-    require_extra("s3", "obstore", "Reading from S3")
-    from obstore.exceptions import BaseError
-    from obstore.store import S3Store
-
-    # The default of 30 s is for a whole download. As `client_options`, these would displace AWS_ALLOW_HTTP.
-    patience: dict[str, Any] = {"timeout": "6h", "read_timeout": "60s"}
-    try:
-        yield S3Store(
-            url.removeprefix("s3://").partition("/")[0],
-            **patience,
-            retry_config={"max_retries": 3},
-        )
-    except FileNotFoundError:
-        raise DataError(f"There is no file {url}. Check the bucket and the key.") from None
-    except (BaseError, OSError, ValueError) as error:
-        raise DataError(
-            f"Cannot read {url}: {first_line(error)}. Check the bucket's name, AWS_ACCESS_KEY_ID, "
-            "AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT_URL."
-        ) from None
+def _objects(url: str) -> AbstractContextManager[Any]:
+    bucket = url.removeprefix("s3://").partition("/")[0]
+    # `timeout` is for a whole download.
+    return objects_under(
+        bucket, "Reading from S3", DataError, f"Cannot read {url}: ", timeout="6h", read_timeout="60s"
+    )

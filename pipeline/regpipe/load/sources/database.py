@@ -1,8 +1,6 @@
 """A query's rows, in batches, over a connection that cannot write."""
 
 import hashlib
-import os
-import re
 import sqlite3
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,26 +8,29 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from regpipe.config.data import DataConfig, without_password
-from regpipe.errors import ConfigError, DataError, require_extra
+from regpipe.config.data import DataConfig
+from regpipe.engine import database
+from regpipe.errors import ConfigError, DataError
 from regpipe.load import source as sources
 from regpipe.load.sheet.headers import distinct_names
 from regpipe.load.source import Pieces, Source, counting, first_line
 from regpipe.load.sources.python_values import series_of
 
 if TYPE_CHECKING:
-    from sqlalchemy import URL, Engine
+    from sqlalchemy import Engine
 
 BYTES_PER_CELL = 32
-FORMS = '"sqlite:///lab.db" or "postgresql://user:password@host/name"'
 
 
 def read(source: Source, wanted: Sequence[str], data: DataConfig, folder: Path) -> Pieces:
     from sqlalchemy.exc import SQLAlchemyError
 
-    url = _url(data)
-    source.name = without_password(url.render_as_string(hide_password=True))
-    engine = _sqlite(url, folder) if url.get_backend_name() == "sqlite" else _postgresql(url)
+    url = database.parse_url(data.database, data.database_env, "data")
+    source.name = database.shown(url)
+    if file := database.sqlite_file(url, folder):
+        engine = _sqlite(file)
+    else:
+        engine = database.postgresql(url, "Reading from PostgreSQL", postgresql_readonly=True)
     digest, done = hashlib.sha256(), 0
     try:
         with engine.connect().execution_options(stream_results=True, no_parameters=True) as connection:
@@ -43,11 +44,8 @@ def read(source: Source, wanted: Sequence[str], data: DataConfig, folder: Path) 
                 yield piece, counting(done + 1, piece.height)
                 done += piece.height
     except SQLAlchemyError as error:
-        problem = str(getattr(error, "orig", None) or error)
-        for secret in filter(None, (url.password, *url.normalized_query.get("password", ()))):
-            problem = problem.replace(secret, "***")
         raise DataError(
-            f"Cannot read from {source.name}: {first_line(problem)}. "
+            f"Cannot read from {source.name}: {first_line(database.problem(error, url))}. "
             "Check the database's address, and that data.query is one SELECT."
         ) from None
     finally:
@@ -55,30 +53,9 @@ def read(source: Source, wanted: Sequence[str], data: DataConfig, folder: Path) 
     source.sha256 = digest.hexdigest()
 
 
-def _url(data: DataConfig) -> "URL":
-    from sqlalchemy import make_url
-    from sqlalchemy.exc import ArgumentError
-
-    setting = f"The variable {data.database_env}" if data.database_env else "data.database"
-    text = data.database or os.environ.get(data.database_env or "", "").strip()
-    if not text:
-        raise ConfigError(f"{setting}, which data.database_env names, is not set. Set it to a URL.")
-    try:
-        url = make_url(text)
-    except (ArgumentError, ValueError):
-        url = None
-    # The URL is never shown here: where it cannot be parsed, its password cannot be told from the rest.
-    if url is None or url.get_backend_name() not in ("sqlite", "postgresql", "postgres"):
-        raise ConfigError(f"{setting} must be a URL like {FORMS}.")
-    if url.get_backend_name() != "sqlite" and re.search(r"://[^:/]*:[^@]*@.*@|password=.*@", text):
-        raise ConfigError(f"{setting} has an @ in or after its password. Write it as %40.")
-    return url
-
-
-def _sqlite(url: "URL", folder: Path) -> "Engine":
+def _sqlite(file: Path) -> "Engine":
     from sqlalchemy import create_engine
 
-    file = (folder / os.path.expanduser(url.database or "")).absolute()  # noqa: PTH111
     if not file.is_file():
         raise DataError(
             f"There is no database {file}. After sqlite:/// a path starts at the config's folder; "
@@ -91,11 +68,3 @@ def _sqlite(url: "URL", folder: Path) -> "Engine":
         return connection
 
     return create_engine("sqlite://", creator=connect)
-
-
-def _postgresql(url: "URL") -> "Engine":
-    require_extra("db", "psycopg", "Reading from PostgreSQL")
-    from sqlalchemy import create_engine
-
-    url = url.set(drivername="postgresql+psycopg", query={"connect_timeout": "20", **url.query})
-    return create_engine(url, execution_options={"postgresql_readonly": True}, client_encoding="utf8")

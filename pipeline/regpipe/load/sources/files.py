@@ -69,7 +69,8 @@ def _expand(path: str, folder: Path) -> list[str]:
         return [path]
     found = glob.glob(path, root_dir=folder, recursive=True)  # noqa: PTH207 - keeps the names as typed
     # Excel leaves a "~$" file beside a workbook that is open.
-    return [name for name in found if (folder / name).is_file() and not Path(name).name.startswith("~$")]
+    files = (name for name in found if (folder / name).is_file() and not Path(name).name.startswith("~$"))
+    return [name.replace(os.sep, "/") for name in files]
 
 
 def _natural(name: str) -> list[str | int]:
@@ -81,10 +82,11 @@ def read(source: Source, wanted: Sequence[str], data: DataConfig, folder: Path, 
     with ExitStack() as stack:
 
         def copy(chunks: Iterable[bytes]) -> Path:
-            file = stack.enter_context(tempfile.NamedTemporaryFile(dir=scratch))
-            file.writelines(chunks)
-            file.flush()
-            return Path(file.name)
+            # In a folder of its own, since Windows lets nobody else open a NamedTemporaryFile.
+            file = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=scratch)), "copy")
+            with file.open("wb") as stream:
+                stream.writelines(chunks)
+            return file
 
         if source.name.startswith("s3://"):
             file = copy(bucket.chunks(source.name))
