@@ -9,17 +9,19 @@ import logging
 import os
 import shutil
 import socket
+import sqlite3
 import ssl
 import subprocess
 import tempfile
 import threading
 import urllib.request
 import uuid
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
@@ -146,6 +148,13 @@ class MailServer:
         known = (given.login.decode(), given.password.decode()) == (USERNAME, self.password)
         return AuthResult(success=known, handled=False)
 
+    def hang_up(self):
+        """On the client that last gave a message."""
+        asyncio.run_coroutine_threadsafe(self._abort(), self._last.loop).result()
+
+    async def _abort(self):
+        self._last.transport.abort()
+
     async def auth_XOAUTH2(self, server, arguments):
         from aiosmtpd.smtp import AuthResult
 
@@ -173,6 +182,7 @@ class MailServer:
         return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
+        self._last = server
         if self.data_replies:
             return self.data_replies.pop(0)
         self.mails.append(Mail(list(envelope.rcpt_tos), envelope.content))
@@ -181,15 +191,29 @@ class MailServer:
 
 
 @cache
-def certified(host, folder):
+def certified(host, folder, lax):
     """A server's TLS context, and the file of the authority that vouches for it."""
     import trustme
 
-    authority, ca_file = trustme.CA(), folder / f"authority-of-{host}.pem"
-    authority.cert_pem.write_to_path(ca_file)
+    authority, ca_file = trustme.CA(), folder / f"authority-of-{host}-{lax}.pem"
+    ca_file.write_bytes(_made_lax(authority) if lax else authority.cert_pem.bytes())
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert(host).configure_cert(context)
     return context, ca_file
+
+
+def _made_lax(authority):
+    """Its certificate as many companies made theirs: with no extension marked as critical."""
+    from cryptography import x509
+    from cryptography.hazmat.primitives import hashes, serialization
+
+    sound = x509.load_pem_x509_certificate(authority.cert_pem.bytes())
+    key = serialization.load_pem_private_key(authority.private_key_pem.bytes(), None)
+    dates = sound.not_valid_before_utc, sound.not_valid_after_utc
+    builder = x509.CertificateBuilder(sound.issuer, sound.subject, key.public_key(), 1, *dates)
+    for extension in sound.extensions:
+        builder = builder.add_extension(extension.value, critical=False)
+    return builder.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
 
 
 @pytest.fixture
@@ -200,8 +224,8 @@ def start_smtp(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("SMTP_PASSWORD", PASSWORD)
     logging.getLogger("mail.log").setLevel(logging.CRITICAL)
 
-    def start(security="starttls", certified_for=LOOPBACK, **options):
-        context, ca_file = certified(certified_for, tmp_path_factory.getbasetemp())
+    def start(security="starttls", certified_for=LOOPBACK, lax_authority=False, **options):
+        context, ca_file = certified(certified_for, tmp_path_factory.getbasetemp(), lax_authority)
         server = MailServer(security, str(ca_file))
         if security != "none":
             options |= {"authenticator": server.authenticate}
@@ -296,7 +320,7 @@ def start_website(tmp_path_factory, monkeypatch):
         server = running.enter_context(ThreadingHTTPServer((LOOPBACK, 0), _Pages))
         server.handle_error = lambda *arguments: None
         if tls:
-            context, ca_file = certified(LOOPBACK, tmp_path_factory.getbasetemp())
+            context, ca_file = certified(LOOPBACK, tmp_path_factory.getbasetemp(), False)
             server.socket = context.wrap_socket(server.socket, server_side=True)
             monkeypatch.setenv("SSL_CERT_FILE", str(ca_file))
         server.site = Website(f"http{'s' * tls}://{LOOPBACK}:{server.server_address[1]}")
@@ -372,3 +396,44 @@ def postgresql():
             yield PostgreSQL(port)
         finally:
             run("pg_ctl", "stop", "-m", "immediate")
+
+
+@dataclass
+class Database:
+    """Calling it runs a statement, and gives the rows."""
+
+    url: str
+
+    @property
+    def is_sqlite(self):
+        return self.url.startswith("sqlite")
+
+    def __call__(self, statement):
+        with self._connection() as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else None
+
+    def columns(self, table):
+        if self.is_sqlite:
+            return [name for (name,) in self(f"select name from pragma_table_info('{table}')")]
+        query = f"select column_name from information_schema.columns where table_name = '{table}'"
+        return [
+            name for (name,) in self(f"{query} and table_schema = current_schema order by ordinal_position")
+        ]
+
+    def _connection(self):
+        import psycopg
+
+        if self.is_sqlite:
+            return closing(sqlite3.connect(self.url.removeprefix("sqlite:///"), isolation_level=None))
+        return psycopg.connect(self.url, autocommit=True)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, tmp_path):
+    """An empty one."""
+    if request.param == "sqlite":
+        return Database(f"sqlite:///{tmp_path}/results.db")
+    server, schema = request.getfixturevalue("postgresql"), f"test_{uuid.uuid4().hex}"
+    server.execute(f"create schema {schema}")
+    return Database(f"{server.url(quote(server.password, safe=''))}?options=-csearch_path%3D{schema}")

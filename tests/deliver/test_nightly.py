@@ -185,3 +185,12 @@ def test_another_config_cannot_use_mail_or_prune_this_ones_runs(job, smtp):
     other(exits=2)
     assert [mail.subject for mail in smtp.mails] == ["Nightly lines: The run failed"]
     assert contents(job.output) == before
+
+
+def test_the_receipts_of_the_first_release_are_honoured(job, smtp):
+    job("run", "--no-deliver")
+    archived = [str(job.folder / "vault")]
+    receipts = {"archived": archived, "offered": [], "mailed": [TEAM], "mailed_owners": {}, "due": True}
+    (job.latest / "delivery.json").write_text(json.dumps(receipts))
+    job.configure(email=smtp.settings(to=[TEAM, BOSS]), archive={"to": "vault"})("deliver")
+    assert [mail.recipients for mail in smtp.mails] == [[BOSS]] and not (job.folder / "vault").exists()

@@ -141,3 +141,25 @@ def test_keys_match_as_typed_and_numbers_by_value_where_that_is_safe(job, smtp, 
     assert found == {
         f"{n}@x.org": [key] * 3 for n, key in enumerate(owned) if key is not None or listed[n] == ""
     }
+
+
+@pytest.mark.slow
+def test_a_server_that_stops_taking_mail_costs_the_team_nothing_and_it_hears_later(job, smtp):
+    job.feed({"Bath": 2, "Hull": 2, "York": 2})
+    list_owners(job, smtp, f"site,email\nBath,{A}\nHull,{B}\nYork,{C}\n", retries=0)
+    smtp.quota = 2
+    stderr = job(exits=4).stderr
+    assert [mail.recipients for mail in smtp.mails] == [[TEAM], [A]]
+    assert all(words in stderr for words in (B, C, "421", "failures could not be mailed"))
+
+    unfinished, smtp.quota = job.latest.name, None
+    job.feed({"Bath": 2, "Hull": 2, "York": 2}).configure(email=smtp.settings(when="attention"))()
+    assert f"--run {unfinished}" in smtp.mails[2].text
+
+
+def test_the_team_hears_of_an_owners_failure_on_a_new_connection(job, smtp):
+    smtp.per_connection = 1
+    list_owners(job, smtp, f"site,email\nLeeds,{A}\nYork,{B}\n", retries=0)(exits=4)
+    report, failures = smtp.mails
+    assert report.recipients == failures.recipients == [TEAM]
+    assert all(words in failures.text for words in (A, B, "421", f"--run {job.latest.name}"))

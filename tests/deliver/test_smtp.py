@@ -1,4 +1,6 @@
 import socket
+import ssl
+from contextlib import ExitStack
 
 import pytest
 
@@ -9,18 +11,16 @@ from regpipe.errors import ConfigError, DeliveryError
 from servers import LOOPBACK
 
 A, B, C = "a@example.org", "b@example.org", "c@example.org"
-
-
-@pytest.fixture(autouse=True)
-def pauses(monkeypatch):
-    taken = []
-    monkeypatch.setattr("regpipe.deliver.smtp.sleep", taken.append)
-    return taken
+pytestmark = pytest.mark.usefixtures("pauses")
 
 
 @pytest.fixture
-def mailer(tmp_path):
-    return lambda server, **changes: Mailer(EmailConfig.model_validate(server.settings(**changes)), tmp_path)
+def mailer(tmp_path, start_smtp):  # so that it says goodbye before the servers stop
+    def mailer(server, **changes):
+        return opened.enter_context(Mailer(EmailConfig.model_validate(server.settings(**changes)), tmp_path))
+
+    with ExitStack() as opened:
+        yield mailer
 
 
 def send(mailer, *to):
@@ -101,8 +101,9 @@ def test_a_server_that_closes_midway_loses_no_recipient(smtp, mailer):
     assert [mail.recipients for mail in smtp.mails] == [[A, B, C]]
 
 
+@pytest.mark.slow
 def test_a_server_that_is_slow_to_accept_gets_the_message_once(smtp, mailer):
-    smtp.scanning = 1.5
+    smtp.scanning = 1.2
     assert send(mailer(smtp, timeout=1, retries=10)) == {}
     assert len(smtp.mails) == 1
 
@@ -123,3 +124,41 @@ def test_a_silent_or_absent_server_is_given_up(smtp, mailer, pauses, listening):
         with pytest.raises(DeliveryError, match="timed out" if listening else "refused"):
             send(mailer(smtp, port=silent.getsockname()[1], timeout=0.1, retries=2))
     assert pauses == [1, 3]
+
+
+@pytest.mark.parametrize(("rate", "waits"), [(20, [3] * 31), (None, [60])])
+def test_messages_share_one_login_and_keep_to_the_rate(smtp, mailer, pauses, rate, waits):
+    sender, message = mailer(smtp, rate=rate), Letter("A", "Fine").message("reports@example.org", [A])
+    assert [sender.send(message, [A]) for _ in range(32)] == [{}] * 32
+    assert (len(smtp.logins), len(smtp.mails), pauses) == (1, 32, waits)
+
+
+def test_a_server_that_limits_a_connection_gets_a_new_one(smtp, mailer):
+    smtp.per_connection = 2
+    sender = mailer(smtp)
+    assert [send(sender, to) for to in (A, B, C)] == [{}] * 3
+    assert ([mail.recipients for mail in smtp.mails], len(smtp.logins)) == ([[A], [B], [C]], 2)
+
+
+def test_a_connection_that_was_dropped_while_idle_costs_no_retry(smtp, mailer):
+    send(sender := mailer(smtp, retries=0))
+    smtp.hang_up()
+    assert send(sender, B) == {} and len(smtp.logins) == 2
+
+
+def test_an_authority_that_only_python_3_13_refuses_is_explained(start_smtp, mailer, monkeypatch):
+    server, usual = start_smtp(lax_authority=True), ssl.create_default_context
+
+    def as_in(version):
+        def context(**options):
+            made = usual(**options)
+            made.verify_flags &= ~ssl.VERIFY_X509_STRICT
+            made.verify_flags |= ssl.VERIFY_X509_STRICT if version == "3.13" else 0
+            return made
+
+        monkeypatch.setattr(ssl, "create_default_context", context)
+        return mailer(server)
+
+    assert send(as_in("3.11")) == {}
+    with pytest.raises(DeliveryError, match=r"not marked critical.*Python 3\.13.*issued again"):
+        send(as_in("3.13"))

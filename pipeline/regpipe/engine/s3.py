@@ -4,7 +4,7 @@ botocore finds the credentials, region and endpoint as the AWS command line does
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
@@ -64,7 +64,7 @@ def objects_under(
 
 def polars_options() -> dict[str, Any]:
     """The same way in, as keywords for Polars' scans."""
-    return {"storage_options": _location() or None, "credential_provider": _polars_credentials}
+    return {"storage_options": _location() or None, "credential_provider": _polars_provider(_session())}
 
 
 def _signed() -> bool:
@@ -109,8 +109,14 @@ def _credentials() -> Any:
     }
 
 
-def _polars_credentials() -> tuple[dict[str, str], int]:
-    found = _credentials()
-    keys = {f"aws_{name}": found[name] for name in ("access_key_id", "secret_access_key")}
-    token = {"aws_session_token": found["token"]} if found["token"] else {}
-    return keys | token, int(found["expires_at"].timestamp())
+@lru_cache(maxsize=1)
+def _polars_provider(session: Any) -> Callable[[], tuple[dict[str, str], int]]:
+    """One for each session, since Polars keeps a connection, and its keys, for each provider."""
+
+    def provide() -> tuple[dict[str, str], int]:
+        found = _credentials()
+        keys = {f"aws_{name}": found[name] for name in ("access_key_id", "secret_access_key")}
+        token = {"aws_session_token": found["token"]} if found["token"] else {}
+        return keys | token, int(found["expires_at"].timestamp())
+
+    return provide
