@@ -27,8 +27,8 @@ FORKS.set_forkserver_preload(
         "regpipe.stages",
         "regpipe.deliver.mailing",
         "regpipe.report.assembly",
-        "regpipe.report.binding",
-        "regpipe.report.drawing",
+        "regpipe.report.pdf.binding",
+        "regpipe.report.plots.drawing",
         "weasyprint",
     ]
 )

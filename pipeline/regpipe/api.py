@@ -1,147 +1,183 @@
 """`regpipe.fit`: the same fit as the command's, from a frame to frames."""
 
+import html
+import shutil
+import tempfile
 import warnings
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import polars as pl
 from pydantic import ValidationError
 
-from regpipe.config.model import Cell, ModelConfig, StandardErrors
+from regpipe import report
+from regpipe.analyses import ANALYSES, TABLES, saving
+from regpipe.analyses.fleet import Fleet, Surroundings
+from regpipe.analyses.partition import AnalysedPart, check_settings, computations
+from regpipe.analyses.predictions.compute import predictions
+from regpipe.config import Config
+from regpipe.config.model import ModelConfig
 from regpipe.config.read import explain
 from regpipe.engine.limits import default_workers
-from regpipe.errors import ConfigError
+from regpipe.engine.progress import Progress
+from regpipe.engine.workers import Workers
+from regpipe.errors import ConfigError, did_you_mean
 from regpipe.load import cleaned, type_frame
-from regpipe.model import Fits
-from regpipe.model.fitting import Plan, fit_groups
-from regpipe.model.groups import GROUP, Groups
-from regpipe.model.levels import check_references
-from regpipe.review.findings import findings
-from regpipe.schema.account import ColumnReading
+from regpipe.model.groups import Groups
+from regpipe.runs.history import ID_FORMAT
+from regpipe.runs.saved import SavedRun
+from regpipe.schema.account import Account, Input
 from regpipe.schema.roles import Roles
-from regpipe.tables.adjust import with_p_adjusted
-from regpipe.tables.part import Part, augmented, model_frame
-from regpipe.tables.pooling import common_design, sample_for_design
-from regpipe.tables.predictions import predictions
-from regpipe.tables.summary import Summary, nothing_fitted, with_keys
+from regpipe.tables.files import write_table
+from regpipe.tables.part import augmented, model_frame
+
+FRAME = "a frame"
+NOTEBOOK_FRAME = (
+    '<iframe title="Report" sandbox="allow-scripts allow-downloads" '
+    'style="width: 100%; height: 40rem; border: 0; background: white" srcdoc="{}"></iframe>'
+)
+COMMANDS_ONLY = ("data", "model", "output", "compute", "email", "archive", "webhook", "publish")
 
 
 @dataclass(frozen=True, repr=False)
 class Result:
-    """The tables of a fit, as Polars frames. Each is put together when it is first asked for."""
+    """The tables of a fit, as Polars frames. Each is put together when it is first asked for.
+
+    Every table is an attribute: `coefficients`, `glance`, `pooling`, `checks` and so on. One that does not
+    apply to this fit is None.
+    """
 
     _input: pl.DataFrame
-    _columns: tuple[ColumnReading, ...]
-    _part: Part
-    _threads: int
+    _config: Config
+    _analysed: AnalysedPart
+    _fleet: Fleet
+    _tables: dict[str, pl.DataFrame | None] = field(default_factory=dict)
 
     def __repr__(self) -> str:
-        plan = self._part.plan
+        plan = self._analysed.part.plan
         fitted = f"{plan.fitted.sum():,} of {len(plan.groups):,} groups fitted"
         return f"<regpipe.Result {plan.model.formula}: {fitted}>"
 
-    @cached_property
-    def coefficients(self) -> pl.DataFrame:
-        return self._published(with_p_adjusted(self._part.coefficients))
+    def __getattr__(self, name: str) -> Any:
+        if name not in TABLES or TABLES[name].internal:
+            raise AttributeError(f"A result has no {name!r}.{did_you_mean(name, TABLES)}")
+        if name not in self._tables:
+            self._tables[name] = self._fleet.table(name)
+        return self._tables[name]
 
-    @cached_property
-    def glance(self) -> pl.DataFrame:
-        return self._published(self._part.glance)
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *(name for name, spec in TABLES.items() if not spec.internal)]
 
     @cached_property
     def augmented(self) -> pl.DataFrame:
-        return augmented(self._input, self._part.by_row)
+        return augmented(self._input, self._analysed.by_row, list(self._config.roles.conditions))
 
-    @cached_property
-    def anova(self) -> pl.DataFrame:
-        return self._published(self._part.anova)
+    @property
+    def notices(self) -> list[str]:
+        """The warnings that a run of the command would print."""
+        return self._fleet.notices
 
-    @cached_property
-    def pooling(self) -> pl.DataFrame | None:
-        """None where the tests across groups do not apply."""
-        plan = self._part.plan
-        common, _ = common_design(plan.model, self._columns, sample_for_design(self._part.frame, plan.design))
-        return common.table(common.pool(self._part, self._threads)) if common else None
-
-    @cached_property
-    def findings(self) -> pl.DataFrame:
-        plan = self._part.plan
-        searched = Part(self._part.frame, fit_groups(plan, self._threads))
-        return findings(Summary.of(searched, None), plan.model, plan.design)
-
-    def predict(self, new: pl.DataFrame) -> pl.DataFrame:
+    def predict(self, new: Any) -> pl.DataFrame:
         """The `predictions` table. Without the group's columns, a row goes to every group."""
-        model, table = self._part.plan.model, self._part.fits
-        assert table is not None
+        model, new = self._config.model, _as_polars(new)
         needed = set(model.parsed.predictor_columns) - set(model.group_by)
         given = {name.strip().casefold() for name in new.columns}
         roles = {n: role for n, role in model.roles.by_column.items() if n in needed or n.casefold() in given}
-        typed, columns = type_frame(new, Roles(roles), like=self._columns)
+        typed, columns = type_frame(new, Roles(roles), like=self._fleet.around.account.columns)
         rows = typed.drop(".row").rename({column.input_name: column.name for column in columns})
-        found, notices = predictions(Fits.from_table(model, self._columns, table.drop(GROUP)), [rows])
+        found, notices = predictions(self._fleet.fits, [rows])
         for notice in notices:
             warnings.warn(notice, stacklevel=2)
         return found
 
-    def _published(self, table: pl.DataFrame) -> pl.DataFrame:
-        return with_keys(table, self._part.plan.groups.keys)
+    def report(self, file: str | Path) -> Path:
+        """Writes the report to a file whose name ends in .pdf or .html."""
+        file = Path(file).expanduser()
+        if (form := file.suffix.lower()[1:]) not in ("pdf", "html"):
+            raise ConfigError(f"A report's file name ends in .pdf or .html, and {file.name} does not.")
+        with tempfile.TemporaryDirectory(prefix="regpipe-") as name:
+            folder, now = Path(name), datetime.now(UTC)
+            write_table(self.augmented, folder / "augmented.parquet")
+            saving.write_tables(saving.tables_of(self._fleet), folder, (), ())
+            manifest = saving.manifest_of(self._fleet, self._config, now.strftime(ID_FORMAT), now, trial=True)
+            # In this process: a spawned worker would run the caller's script again.
+            for notice in report.render(
+                SavedRun(folder, manifest), self._config, folder, Workers(), Progress(), [form]
+            ):
+                warnings.warn(notice, stacklevel=2)
+            shutil.copyfile(folder / f"report.{form}", file)
+        return file
+
+    def _repr_html_(self) -> str:
+        """In a frame of its own, so that its styles and the notebook's stay apart."""
+        with tempfile.TemporaryDirectory(prefix="regpipe-") as folder:
+            page = self.report(Path(folder, "report.html")).read_text("utf-8")
+        return NOTEBOOK_FRAME.format(html.escape(page))
 
 
 def fit(
-    frame: pl.DataFrame | pl.LazyFrame,
+    frame: Any,
     formula: str,
     group_by: str | Sequence[str] = (),
     *,
-    weights: str | None = None,
-    standard_errors: StandardErrors = "classical",
-    cluster: str | None = None,
-    order_by: str | None = None,
-    lags: int | None = None,
-    level: float = 0.95,
-    reference: Mapping[str, Cell] | None = None,
-    min_rows: int = 1,
     workers: int | None = None,
+    **settings: Any,
 ) -> Result:
-    """Fits `formula` to each group. The options are those of a config's [model] section.
+    """Fits `formula` to each group of a Polars, pandas or Arrow table.
+
+    `settings` are the keys of a config's [model], such as `weights="1 / x"`, and its other sections, such as
+    `checks=[{"name": "Tight", "require": "sigma < 2"}]`.
 
     Raises `regpipe.errors.ConfigError` for a wrong formula, option or column name, and
     `regpipe.errors.DataError` for a value that cannot be read or if no group can be fitted.
     """
-    settings = {
-        "formula": formula,
-        "group_by": group_by or (),
-        "weights": weights,
-        "standard_errors": standard_errors,
-        "cluster": cluster,
-        "order_by": order_by,
-        "lags": lags,
-        "level": level,
-        "reference": reference or {},
-        "min_rows": min_rows,
-    }
-    try:
-        model = ModelConfig.model_validate(settings)
-    except ValidationError as error:
-        raise ConfigError(explain(error)) from None
-    if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        raise TypeError(
-            "regpipe.fit takes a Polars frame. For a pandas frame, pass polars.from_pandas(frame)."
-        )
-    typed, columns = type_frame(frame.collect() if isinstance(frame, pl.LazyFrame) else frame, model.roles)
-    rows = model_frame(typed, columns)
+    config = _config({"formula": formula, "group_by": group_by or None} | settings)
+    model, roles = config.model, config.roles
+    check_settings(config)
+    typed, columns = type_frame(_as_polars(frame), roles)
+    account = Account(
+        inputs=(Input(name=FRAME, sha256="", rows=typed.height),), columns=columns, rows_read=typed.height
+    )
+    rows = model_frame(typed, columns, list(roles.conditions))
     groups = Groups.of(rows, model.group_by, model.order_by)
     # Keys are nearly always clean, which the distinct ones show at a fraction of the cost.
     if unclean := [key for key in model.group_by if _needs_cleaning(groups.keys[key])]:
         rows = rows.with_columns(cleaned(rows[key].cast(pl.String)) for key in unclean)
         groups = Groups.of(rows, model.group_by, model.order_by)
-    threads = workers or default_workers()
-    part = Part(rows, fit_groups(Plan.of(rows, groups, model, columns), threads, for_findings=False))
-    if not part.plan.fitted.any():
-        raise nothing_fitted(part.glance, Counter(part.plan.rows.exclusions.counts()))
-    check_references(model, part.plan.design, part.plan.rows.learned.levels)
-    return Result(typed, columns, part, threads)
+    analysed = AnalysedPart.of(
+        rows, groups, computations(config, columns, rows), workers or default_workers()
+    )
+    around = Surroundings(config.data, account, config.folder)
+    return Result(
+        typed, config, analysed, Fleet(analysed.part, analysed.computations, analysed.frames, around)
+    )
+
+
+def _config(settings: dict[str, Any]) -> Config:
+    """The config that says the same. An analysis's section also goes by the analysis's name."""
+    keys = {each.name: each.setting.key for each in ANALYSES if each.setting}
+    given = {keys.get(name, name): value for name, value in settings.items() if value is not None}
+    sections = {
+        key: given.pop(key) for key in Config.known_keys() if key in given and key not in COMMANDS_ONLY
+    }
+    try:
+        model = ModelConfig.model_validate(given)
+        config = Config.model_validate({"data": {"path": FRAME}, "model": model, **sections})
+    except ValidationError as error:
+        raise ConfigError(explain(error)) from None
+    return config.located(Path("regpipe.fit"))
+
+
+def _as_polars(table: Any) -> pl.DataFrame:
+    if isinstance(table, pl.LazyFrame):
+        return table.collect()
+    if not hasattr(table, "__arrow_c_stream__"):
+        raise TypeError(f"regpipe takes a Polars, pandas or Arrow table, not {type(table).__name__}.")
+    return table if isinstance(table, pl.DataFrame) else pl.DataFrame(table)
 
 
 def _needs_cleaning(keys: pl.Series) -> bool:

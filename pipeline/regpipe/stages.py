@@ -5,16 +5,17 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from regpipe import deliver, report
-from regpipe.cli import recap
-from regpipe.cli.console import Console
+from regpipe.analyses import saving
+from regpipe.analyses.fleet import Fleet, Surroundings
+from regpipe.analyses.partition import check_settings
 from regpipe.config import Config
+from regpipe.engine.console import Console
 from regpipe.engine.progress import Stopwatch
 from regpipe.engine.workers import Workers, start_workers
-from regpipe.errors import DeliveryError
+from regpipe.errors import CheckError, DeliveryError
 from regpipe.partitions.job import Runner
 from regpipe.partitions.scratch import open_store, passing_folder
-from regpipe.results import across_groups
-from regpipe.review.checks import parse_rule
+from regpipe.report.terminal import recap
 from regpipe.runs.folder import Draft, Output
 from regpipe.runs.saved import SavedRun
 
@@ -27,7 +28,7 @@ def run(config: Config, output: Output, console: Console, rendering: bool, deliv
         console.warn(*deliver.notices(config))
     with start_workers(config.compute) as workers:
         with output.draft() as draft:
-            saved = _fit(config, draft, output.baseline(), workers, console, trial=not delivering)
+            saved, failures = _fit(config, draft, output.baseline(), workers, console, trial=not delivering)
             if rendering:
                 saved = _render(config, saved, workers, console)
             saved = SavedRun(draft.publish(), saved.manifest)
@@ -37,38 +38,44 @@ def run(config: Config, output: Output, console: Console, rendering: bool, deliv
                 _deliver(config, saved, workers, console)
         finally:
             output.prune()
-    recap.raise_for_checks(saved)
+    if failures:
+        raise CheckError("\n".join(failures))
 
 
 def _fit(
     config: Config, draft: Draft, previous: SavedRun | None, workers: Workers, console: Console, trial: bool
-) -> SavedRun:
-    for check in config.checks:
-        parse_rule(check, config.model)
+) -> tuple[SavedRun, list[str]]:
+    """The run, and the failures that end the command once it is delivered."""
+    check_settings(config)
     runner, clock = Runner(config, workers, console.progress), Stopwatch()
     with open_store(config, draft.scratch) as store:
         with clock.timing("load"):
             data = runner.load(store)
         with clock.timing("fit"):
-            results = across_groups(config, data, runner.fit(data), previous, draft.scratch)
+            summary = runner.fit(data)
+            around = Surroundings(config.data, data.account, config.folder, draft.scratch, previous)
+            fleet = Fleet(summary, data.computations, lambda each: summary.frames[each.analysis.name], around)
+            tables = saving.tables_of(fleet)
         with clock.timing("augment"):
             augmented = runner.augment(data, draft.path / "augmented.parquet")
     with clock.timing("write"):
         console.progress.show("Writing the tables")
-        results.write(draft.path, augmented, config.output.tables)
-    return _saved(SavedRun(draft.path, results.manifest(config, draft, trial, clock.seconds)))
+        notices = saving.write_tables(tables, draft.path, augmented, config.output.tables)
+    saved = SavedRun(draft.path, saving.manifest_of(fleet, config, draft.run_id, draft.created, trial))
+    return _saved(saved, notices, clock), [each for output in fleet.outputs for each in output.failures]
 
 
 def _render(config: Config, saved: SavedRun, workers: Workers, console: Console) -> SavedRun:
-    manifest, clock = saved.manifest, Stopwatch()
-    with clock.timing("render"):
+    with (clock := Stopwatch()).timing("render"):
         notices = report.render(saved, config, saved.folder, workers, console.progress)
+    return _saved(saved, notices, clock)
+
+
+def _saved(saved: SavedRun, notices: list[str], clock: Stopwatch) -> SavedRun:
+    manifest = saved.manifest
     update = {"notices": (*manifest.notices, *notices), "timings": manifest.timings | clock.seconds}
-    return _saved(replace(saved, manifest=manifest.model_copy(update=update)))
-
-
-def _saved(saved: SavedRun) -> SavedRun:
-    (saved.folder / "run.json").write_text(saved.manifest.model_dump_json(indent=2) + "\n", "utf-8")
+    saved = replace(saved, manifest=manifest.model_copy(update=update))
+    saved.save_manifest()
     return saved
 
 
@@ -112,4 +119,4 @@ def passing_fit(config: Config, console: Console) -> Iterator[SavedRun]:
     with passing_folder(config) as folder, start_workers(config.compute) as workers:
         bare = config.model_copy(update={"output": config.output.model_copy(update={"tables": ()})})
         with Output(bare.located(config.file, folder)).draft() as draft:
-            yield _fit(bare, draft, None, workers, console, trial=True)
+            yield _fit(bare, draft, None, workers, console, trial=True)[0]

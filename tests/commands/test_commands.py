@@ -94,7 +94,8 @@ def test_python_gets_the_commands_tables(job):
     for name in ("coefficients", "glance", "augmented", "anova", "pooling", "findings"):
         saved = pl.read_parquet(job.latest / f"{name}.parquet")
         assert_frame_equal(getattr(result, name), saved, check_exact=True, check_dtypes=False)
-        assert [each for each in saved.columns if each not in ("site", "x", "y")] == COLUMNS[name].split()
+        first_release = COLUMNS[name].split()
+        assert [each for each in saved.columns if each in first_release] == first_release
 
 
 def test_rows_to_predict_go_to_their_groups_and_get_residuals(job):

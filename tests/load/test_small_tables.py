@@ -4,8 +4,8 @@ from datetime import date
 
 import pytest
 
+from regpipe.analyses.predictions import PredictConfig
 from regpipe.config.data import DataConfig
-from regpipe.config.model import PredictConfig
 from regpipe.errors import ConfigError, DataError
 from regpipe.load import read_keyed, read_new_rows
 from regpipe.schema.account import ColumnReading
@@ -19,7 +19,8 @@ def new_rows(tmp_path):
             predict["path"] = "new.csv"
         like = [ColumnReading(name=n, input_name=n, kind=k) for n, k in [("g", "text"), ("x", kind)]]
         data = DataConfig(path="data.csv", where="absent > 1")
-        frames, _ = read_new_rows(PredictConfig(**predict), data, like, ["x"], ["g"], tmp_path, tmp_path)
+        given = PredictConfig(**predict)
+        frames, _ = read_new_rows(given.at, given.path, data, like, ["x"], ["g"], tmp_path, tmp_path)
         return [row for frame in frames for row in frame.to_dicts()]
 
     return new_rows

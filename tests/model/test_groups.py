@@ -80,5 +80,5 @@ def test_a_summary_does_not_hold_the_text_of_all_rows():
     frame = pl.DataFrame({"g": rows % 7, "f": rows % 3, "y": rows}).with_columns(
         (pl.col("g", "f").cast(str) + ", a name too long to be stored in place").name.keep()
     )
-    summary = Summary.of(regpipe.fit(frame, "y ~ f", "g")._part, None)
+    summary = Summary.of(regpipe.fit(frame, "y ~ f", "g")._analysed.part, {})
     assert len(pickle.dumps(summary)) < 100_000

@@ -10,8 +10,8 @@ import pytest
 from regpipe.engine.workers import Workers, local_processes
 from regpipe.report.fitted import gather
 from regpipe.report.groups import ranked
+from regpipe.report.model_kind import ModelKind
 from regpipe.report.rows import _thinned
-from regpipe.report.shape import Shape
 from regpipe.report.verdict import verdict
 
 CONFIGS = sorted((Path(__file__).parents[2] / "configs").glob("*.toml"))
@@ -165,7 +165,7 @@ def test_thinning_leaves_no_false_gap_between_a_cloud_and_its_tails():
 def test_large_groups_are_read_only_where_they_are_drawn(fitted, lines, formula):
     frame = lines({"a": 1, "b": 2}, rows=30_000).with_columns(f=pl.col("x") % 2 == 0)
     run = fitted(frame, formula, BY_SITE).run
-    for group in gather(run, Shape.of(run), ranked(run, None)):
+    for group in gather(run, ModelKind.of(run), ranked(run, None)):
         assert 400 < group.drawn.height < 1_300
         assert set(group.drawn["site"]) == {group.glance["site"]}
         assert group.extent("x") == (0, 29_999)

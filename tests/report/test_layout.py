@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from regpipe.report.content import Column, Table
-from regpipe.report.drawing import LABEL_MM, draw
-from regpipe.report.layout import grid
-from regpipe.report.measure import shortened, width
-from regpipe.report.plot import THIRD, Axis, Plot, Points
-from regpipe.report.typesetting import set_lines
+from regpipe.report.content import Table, TableColumn
+from regpipe.report.pdf.layout import grid
+from regpipe.report.pdf.measure import shortened, width
+from regpipe.report.pdf.typesetting import set_lines
+from regpipe.report.plots.drawing import LABEL_MM, draw
+from regpipe.report.plots.plot import THIRD, Axis, Plot, Points
 
 seeded = settings(derandomize=True, deadline=None, max_examples=100)
 LONG = "Northern Regional Distribution and Logistics Centre of Greater Manchester, Building 14 (annex)"
@@ -67,14 +67,17 @@ def test_rows_set_as_lines_put_figures_where_a_real_table_does(fitted, tmp_path)
     ("name", "as_lines"), [("height", True), ("東京", False), ("a\nb", False), (LONG * 2, False)]
 )
 def test_only_plain_short_cells_are_set_as_lines(name, as_lines):
-    table = Table("", [Column("Term", [name], text=True), Column("Estimate", ["3.450"])])
+    table = Table("", [TableColumn("Term", [name], text=True), TableColumn("Estimate", ["3.450"])])
     assert (set_lines(table) is not None) == as_lines
 
 
 @seeded
 @given(st.lists(st.integers(1, 19), min_size=1, max_size=8), st.integers(1, 200))
 def test_every_figure_has_room_in_its_column(digits, letters):
-    columns = [Column("Term", ["n" * letters], text=True), *(Column("t", ["0" * n]) for n in digits)]
+    columns = [
+        TableColumn("Term", ["n" * letters], text=True),
+        *(TableColumn("t", ["0" * n]) for n in digits),
+    ]
     layout = grid(Table("", columns))
     points = [percent / 100 * 174 / 25.4 * 72 for percent in layout.widths]
     assert sum(layout.widths) == 100

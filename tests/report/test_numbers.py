@@ -13,8 +13,8 @@ from regpipe.report.numbers import (
     p_value,
     stars,
 )
-from regpipe.report.tables import r_squared
-from regpipe.report.ticks import ticks
+from regpipe.report.plots.ticks import ticks
+from regpipe.report.words.tables import r_squared
 
 seeded = settings(derandomize=True, deadline=None, max_examples=300)
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from regpipe.errors import ConfigError
-from regpipe.report.summary import summaries
+from regpipe.report.terminal.summary import summaries
 
 
 def words(job, group=None):
@@ -45,7 +45,7 @@ def test_a_group_is_chosen_as_typed_or_as_shown(fitted):
 
 def test_text_loads_no_rendering_library():
     script = (
-        "import sys, regpipe.report.summary, regpipe.report.verdict;"
+        "import sys, regpipe.report.terminal.summary, regpipe.report.verdict;"
         "print({'matplotlib', 'weasyprint', 'pikepdf', 'jinja2'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

@@ -10,7 +10,7 @@ from PIL import Image
 
 from regpipe.errors import ConfigError
 from regpipe.report import check_settings
-from regpipe.report.paper import PAPERS
+from regpipe.report.pdf.paper import PAPERS
 from regpipe.report.theme import Theme
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "report.md").read_text("utf-8")
@@ -108,7 +108,7 @@ def test_a_misspelt_label_gives_a_notice(women):
 
 def test_without_pango_the_message_has_the_command(tmp_path):
     (tmp_path / "weasyprint.py").write_text("print('advice'); raise OSError('cannot load library')")
-    script = "from regpipe.report.printing import print_pages; print_pages('', {})"
+    script = "from regpipe.report.pdf.printing import print_pages; print_pages('', {})"
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert re.search(r"MachineError: A PDF needs the Pango library.*\n.*(install|-S) .*pango", done.stderr)
     assert done.stdout == ""

@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from regpipe.analyses import TABLES
 from regpipe.config import Config
 from regpipe.errors import BusyError, ConfigError, DataError
 from regpipe.runs import checksums
@@ -16,7 +17,7 @@ from regpipe.runs.folder import open_output
 from regpipe.runs.history import History
 from regpipe.runs.manifest import Comparison, Manifest
 from regpipe.runs.receipts import Receipts
-from regpipe.runs.saved import REQUIRED_TABLES, SavedRun
+from regpipe.runs.saved import SavedRun
 
 
 @pytest.fixture
@@ -30,7 +31,7 @@ def configure(tmp_path):
 
 
 def fill(draft, config, trial=False):
-    for table in REQUIRED_TABLES:
+    for table in (name for name, spec in TABLES.items() if spec.required):
         pl.DataFrame({"x": [1.0]}).write_parquet(draft.path / f"{table}.parquet")
     manifest = Manifest(
         run_id=draft.run_id,

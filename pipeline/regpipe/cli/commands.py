@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from regpipe.cli.console import Console
 from regpipe.cli.failures import describe, stop_cleanly_on_signals
+from regpipe.engine.console import Console
 from regpipe.errors import CheckError, DeliveryError
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ def validate(file: ConfigFile, output_dir: OutputDir = None, quiet: Quiet = Fals
     with _command(quiet) as console:
         config = _read(file, output_dir)
         from regpipe import deliver, report, stages
-        from regpipe.cli import recap
+        from regpipe.report.terminal import recap
         from regpipe.runs.history import History
 
         History(config).check_owner()
@@ -151,7 +151,7 @@ def summary(
     with _command(quiet=False) as console:
         config = _read(file, output_dir)
         from regpipe import stages
-        from regpipe.report.summary import summaries
+        from regpipe.report.terminal.summary import summaries
         from regpipe.runs.history import History
 
         source = nullcontext(History(config).find(run_id)) if run_id else stages.passing_fit(config, console)

@@ -1,4 +1,4 @@
-"""The [model], [predict] and [[check]] sections."""
+"""The [model] section."""
 
 import re
 from datetime import date, datetime
@@ -14,7 +14,7 @@ from regpipe.schema.roles import Roles
 
 StandardErrors = Literal["classical", "HC0", "HC1", "HC2", "HC3", "cluster", "newey-west"]
 # The fit's own working columns, and what Polars takes for a pattern.
-RESERVED = re.compile(r"\.(group|run|rows|new_row|bad|bucket|name|rank|passed)|\*|\^.*\$")
+RESERVED = re.compile(r"\.(group|run|rows|new_row|bad|hash|held_out|name|rank|passed)|\*|\^.*\$")
 Cell = bool | int | float | str | datetime | date
 
 
@@ -76,15 +76,3 @@ class ModelConfig(Section):
                     f'reference names "{column}", which is not a predictor.{did_you_mean(column, columns)}'
                 )
         return self
-
-
-class PredictConfig(Section):
-    at: OneOrMore[dict[str, Cell]] = ()
-    path: OneOrMore[Text] = ()
-
-
-class Check(Section):
-    name: Text
-    require: Text
-    term: Text | None = None
-    severity: Literal["warn", "fail"] = "warn"

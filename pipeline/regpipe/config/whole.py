@@ -1,15 +1,18 @@
 """The config as a whole, with the [output] and [compute] sections."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import ByteSize, Field, PositiveInt, PrivateAttr, field_validator, model_validator
+from pydantic import ByteSize, Field, PositiveInt, PrivateAttr, create_model, field_validator, model_validator
 
+from regpipe.analyses import ANALYSES
 from regpipe.config.data import DataConfig
 from regpipe.config.delivery import ArchiveConfig, EmailConfig, PublishConfig, WebhookConfig
-from regpipe.config.model import Check, ModelConfig, PredictConfig
+from regpipe.config.model import ModelConfig
 from regpipe.config.report import Label, ReportConfig
 from regpipe.config.section import OneOrMore, Section, Text
+from regpipe.schema.analysis import Analysis
+from regpipe.schema.roles import Roles
 
 MIN_MEMORY = 500_000_000
 
@@ -34,13 +37,25 @@ class ComputeConfig(Section):
         return memory
 
 
-class Config(Section):
+if TYPE_CHECKING:
+    AnalysisSections = Section
+else:
+    AnalysisSections = create_model(
+        "AnalysisSections",
+        __base__=Section,
+        **{
+            each.name: (each.setting.type, Field(None, alias=each.setting.key))
+            for each in ANALYSES
+            if each.setting
+        },
+    )
+
+
+class Config(AnalysisSections):
     title: Text | None = None
     data: DataConfig
     model: ModelConfig
-    predict: PredictConfig = PredictConfig()
     labels: dict[str, Label] = Field(default_factory=dict)
-    checks: OneOrMore[Check] = Field((), alias="check")
     report: ReportConfig = ReportConfig()
     output: OutputConfig = OutputConfig()
     email: EmailConfig | None = None
@@ -53,10 +68,26 @@ class Config(Section):
     _output_dir: Path | None = PrivateAttr(None)
 
     @model_validator(mode="after")
-    def _checks_have_their_own_names(self) -> Self:
-        if len({check.name for check in self.checks}) < len(self.checks):
-            raise ValueError("two checks have the same name. Give each its own.")
+    def _suits_the_model(self) -> Self:
+        for analysis, settings in self.analyses:
+            if analysis.setting and analysis.setting.check:
+                analysis.setting.check(settings, self.model)
         return self
+
+    @property
+    def analyses(self) -> list[tuple[Analysis, Any]]:
+        """Those that this job runs, each with its settings."""
+        given = ((each, getattr(self, each.name) if each.setting else None) for each in ANALYSES)
+        return [(each, own) for each, own in given if (own or not each.setting) and each.applies(self.model)]
+
+    @property
+    def roles(self) -> Roles:
+        """All that the job asks of the data's columns."""
+        roles = self.model.roles
+        for analysis, settings in self.analyses:
+            if analysis.setting and analysis.setting.roles:
+                roles = roles.merged(analysis.setting.roles(settings, self.model))
+        return roles
 
     def located(self, file: Path, output_dir: Path | None = None) -> Self:
         located = self.model_copy()

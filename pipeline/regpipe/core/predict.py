@@ -11,14 +11,14 @@ from regpipe.core.solve import Solution
 
 
 @dataclass(frozen=True)
-class Line:
+class Predictor:
     centre: Floats
     centred: Floats  # coefficients, with the response's centre in the intercept; NaN where aliased
     basis: Floats  # R⁻¹, with the relations in the aliased columns
     slack: Floats  # how far one row may stray from each relation
 
     @classmethod
-    def of(cls, fit: Solution) -> "Line":
+    def of(cls, fit: Solution) -> "Predictor":
         centred = defined(fit.qr.kept, fit.centred)
         centred[:, 0] += fit.problem.y_centre
         slack = 10 * fit.qr.slack / np.sqrt(fit.problem.total_weight)[:, None]

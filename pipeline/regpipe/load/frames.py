@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from regpipe.config.data import DataConfig
-from regpipe.config.model import PredictConfig
+from regpipe.config.model import Cell
 from regpipe.errors import ConfigError, DataError, did_you_mean
 from regpipe.load.cells.dtypes import kind_of
 from regpipe.load.sheet.headers import ROW, absent, find, kept_apart
@@ -57,7 +57,8 @@ def type_frame(
 
 
 def read_new_rows(
-    predict: PredictConfig,
+    at: Sequence[dict[str, Cell]],
+    paths: Sequence[str],
     data: DataConfig,
     like: Sequence[ColumnReading],
     required: Sequence[str],
@@ -81,7 +82,7 @@ def read_new_rows(
         return _under_config_names(table), table.account()
 
     frames, first = [], 1
-    rows = [{_known_name(name, known): value for name, value in row.items()} for row in predict.at]
+    rows = [{_known_name(name, known): value for name, value in row.items()} for row in at]
     for _, group in groupby(rows, key=frozenset):
         given = frame_of_dicts(alike := list(group))
         if lacking := [name for name in required if name not in given]:
@@ -98,7 +99,7 @@ def read_new_rows(
             raise ConfigError(str(error).partition("\n")[0]) from None
         first += frames[-1].height
     accounts = []
-    for name in files.expand(predict.path, folder):
+    for name in files.expand(paths, folder):
         frame, account = rows_of(name, partial(files.read, data=settings, folder=folder, scratch=scratch))
         frames.append(frame)
         accounts.append(account)

@@ -11,12 +11,19 @@ class Exclusions:
 
     def __init__(self, rows: int) -> None:
         self._reasons: list[str | None] = [None]
-        self._codes = np.zeros(rows, np.uint16)
+        self._codes = np.zeros(rows, np.uint32)
 
     def add(self, rows: Flags, reason: str) -> None:
         if rows.any():
             self._codes[rows & self.usable] = len(self._reasons)
             self._reasons.append(reason)
+
+    def add_each(self, reasons: pl.Series) -> None:
+        """A reason or null for every row."""
+        distinct = reasons.drop_nulls().unique(maintain_order=True)
+        codes = reasons.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32) + len(self._reasons)
+        self._codes = np.where(self.usable, codes.fill_null(0).to_numpy(), self._codes)
+        self._reasons += distinct.to_list()
 
     @property
     def usable(self) -> Flags:

@@ -13,14 +13,14 @@ from regpipe.core.blocks import Segments, blocks
 from regpipe.core.covariance import Covariance
 from regpipe.core.distributions import t_critical
 from regpipe.core.double import Double
-from regpipe.core.predict import Line
+from regpipe.core.predict import Predictor
 from regpipe.formula import Variable
 from regpipe.model.design import Design, Ingredients, Shape
 from regpipe.model.groups import GROUP
 from regpipe.model.levels import Levels
 from regpipe.model.naming import coefficient_names
-from regpipe.model.prepare import Learned, Prepared, offset
 from regpipe.model.ragged import Ragged
+from regpipe.model.usable_rows import Learned, Prepared, offset
 from regpipe.model.values import Values
 from regpipe.schema.account import ColumnReading
 from regpipe.schema.names import result_keys
@@ -230,9 +230,9 @@ class Fits:
         side = self.columns.lengths[groups[0]]
         return self.arrays[name][self._pairs.places(groups)].reshape(-1, side, side)
 
-    def _line(self, groups: Ints) -> Line:
+    def _line(self, groups: Ints) -> Predictor:
         centre, centred, slack = (self.arrays[name][self.columns.places(groups)] for name in BY_COLUMN)
-        return Line(centre, centred, self._square("basis", groups), slack)
+        return Predictor(centre, centred, self._square("basis", groups), slack)
 
     def _covariance(self, groups: Ints) -> Covariance:
         meat = self._square("meat", groups) if "meat" in self.arrays else None

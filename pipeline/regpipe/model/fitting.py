@@ -1,7 +1,7 @@
 """Fits every group of a frame: decides which can be fitted, and runs the core over them in blocks."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,16 +9,19 @@ import numpy as np
 import polars as pl
 
 from regpipe.config.model import ModelConfig
-from regpipe.core.analysis import Analysis, Options, analyse
 from regpipe.core.arrays import Flags, Floats, Ints
 from regpipe.core.blocks import Block, Segments, blocks
+from regpipe.core.statistics import BlockFit, BlockStatistics, Options, fit_block
+from regpipe.engine.limits import default_memory
 from regpipe.engine.threads import in_threads
-from regpipe.model.design import MAX_COEFFICIENTS, Design, Shape, float32_columns
+from regpipe.model.design import MAX_COEFFICIENTS, Design, Shape
 from regpipe.model.fits import Fits
 from regpipe.model.groups import Groups
-from regpipe.model.prepare import Prepared, prepare
 from regpipe.model.ragged import Ragged
+from regpipe.model.usable_rows import Prepared, prepare
 from regpipe.schema.account import ColumnReading
+
+KEPT_ARRAYS = 12  # of a block's size, besides two for each column
 
 
 @dataclass(frozen=True)
@@ -76,11 +79,25 @@ class Plan:
         return Ragged(np.where(self.fitted, self.width, 0).astype(np.intp))
 
 
-class Results:
+@dataclass(frozen=True)
+class FittedBlock:
+    plan: Plan
+    shape: Shape
+    block: Block
+    fit: BlockFit
+
+
+Measure = Callable[[FittedBlock], dict[str, Floats]]
+
+
+class FitArrays:
     """The core's arrays for all groups, filled in block by block. NaN where there is no fit."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
+    def __init__(self, plan: Plan, threads: int, measure: Measure) -> None:
+        self.plan, self.threads = plan, threads
+        self.unmeasured: list[FittedBlock] = []
+        self._measure = measure
+        self._measures: dict[str, Floats] = {}
         self.by_group: dict[str, Floats] = {}
         self.by_term: dict[str, Floats] = {}
         self.by_column: dict[str, Floats] = {}
@@ -89,15 +106,15 @@ class Results:
         self._pairs = Ragged(plan.columns.lengths**2)
         self._allocating = threading.Lock()
 
-    def store(self, groups: Ints, rows: Ints, analysis: Analysis) -> None:
+    def store(self, groups: Ints, rows: Ints, numbers: BlockStatistics) -> None:
         """`rows` sends the padding to one spare row past the end."""
         plan, count = self.plan, len(self.plan.groups)
         for arrays, values, places, shape in (
-            (self.by_group, analysis.by_group, groups, (count,)),
-            (self.by_term, analysis.by_term, groups, plan.term_widths.shape),
-            (self.by_column, analysis.by_column, plan.columns.places(groups), (plan.columns.size,)),
-            (self.by_pair, analysis.by_pair, self._pairs.places(groups), (self._pairs.size,)),
-            (self.by_row, analysis.by_row, rows, (len(plan.rows.response) + 1,)),
+            (self.by_group, numbers.by_group, groups, (count,)),
+            (self.by_term, numbers.by_term, groups, plan.term_widths.shape),
+            (self.by_column, numbers.by_column, plan.columns.places(groups), (plan.columns.size,)),
+            (self.by_pair, numbers.by_pair, self._pairs.places(groups), (self._pairs.size,)),
+            (self.by_row, numbers.by_row, rows, (len(plan.rows.response) + 1,)),
         ):
             with self._allocating:
                 if not arrays:  # in one piece, which the kernel can serve in large pages
@@ -118,6 +135,20 @@ class Results:
     def group(self, name: str) -> Floats:
         return self.by_group[name] if name in self.by_group else np.full(len(self.plan.groups), np.nan)
 
+    @np.errstate(all="ignore")
+    def take_measures(self, block: FittedBlock) -> None:
+        for name, values in self._measure(block).items():
+            with self._allocating:
+                if name not in self._measures:
+                    self._measures[name] = np.full(len(self.plan.groups), np.nan)
+            self._measures[name][block.block.groups] = values
+
+    def measure(self, name: str) -> Floats:
+        """One of the further numbers that the analyses take from each block."""
+        in_threads(self.take_measures, self.unmeasured, self.threads)
+        self.unmeasured = []
+        return self._measures[name] if name in self._measures else np.full(len(self.plan.groups), np.nan)
+
     def fits(self, with_ranges: bool = True) -> Fits:
         plan = self.plan
         arrays = self.by_group | self.by_column | self.by_pair
@@ -125,33 +156,27 @@ class Results:
         return replace(fits, ranges=_ranges(plan)) if with_ranges else fits
 
 
-def fit_groups(plan: Plan, threads: int, for_findings: bool = True) -> Results:
-    model, rows, results = plan.model, plan.rows, Results(plan)
-    options = Options(
-        model.standard_errors,
-        model.lags,
-        model.level,
-        len(plan.design.formula.terms),
-        plan.design.has_one_predictor,
-        for_findings,
-        in_time_order=model.order_by is not None,
-        has_factors=bool(plan.design.factors),
-        has_float32=bool(
-            float32_columns(rows.values.frame)
-            & {*model.parsed.response.columns, *model.parsed.predictor_columns}
-        ),
-    )
+def fit_groups(
+    plan: Plan, threads: int, measure: Measure = lambda block: {}, lazily: bool = False
+) -> FitArrays:
+    """`lazily` keeps the blocks until a measure is asked for, if memory is plentiful."""
+    model, rows, results = plan.model, plan.rows, FitArrays(plan, threads, measure)
+    terms, one_predictor = len(plan.design.formula.terms), plan.design.has_one_predictor
+    options = Options(model.standard_errors, model.lags, model.level, terms, one_predictor)
+    kept_bytes = 8 * int(plan.usable.counts @ (KEPT_ARRAYS + 2 * plan.columns.lengths))
+    lazily = lazily and kept_bytes < default_memory() / 8
 
-    def fit_block(task: tuple[Shape, Floats, Block]) -> None:
+    def fit_one(task: tuple[Shape, Floats, Block]) -> None:
         shape, tolerance, block = task
         numbers, present = block.rows()
-        analysis = analyse(
+        fit, statistics = fit_block(
             rows.problem(shape.slots, tolerance, numbers, present),
             np.array([slot.term for slot in shape.slots]),
             None if rows.clusters is None else rows.clusters[numbers],
             options,
         )
-        results.store(block.groups, np.where(present, numbers, len(rows.response)), analysis)
+        results.store(block.groups, np.where(present, numbers, len(rows.response)), statistics)
+        (results.unmeasured.append if lazily else results.take_measures)(FittedBlock(plan, shape, block, fit))
 
     tasks = [
         (shape, tolerance, block)
@@ -159,7 +184,7 @@ def fit_groups(plan: Plan, threads: int, for_findings: bool = True) -> Results:
         for tolerance in [rows.tolerances(shape.slots)]
         for block in blocks(plan.usable, shape.groups, len(shape.slots))
     ]
-    in_threads(fit_block, tasks, threads)
+    in_threads(fit_one, tasks, threads)
     results.blank_the_rest()
     return results
 

@@ -8,8 +8,8 @@ import polars as pl
 from regpipe.formula import Variable
 from regpipe.model.design import Design, Shape, Slot
 from regpipe.model.groups import GROUP
-from regpipe.model.prepare import Learned
 from regpipe.model.ragged import Ragged
+from regpipe.model.usable_rows import Learned
 
 INTERCEPT = "(Intercept)"
 

@@ -17,7 +17,7 @@ from regpipe.partitions.budget import Budget
 from regpipe.partitions.split import Split, split
 from regpipe.partitions.store import MemoryStore, Store
 from regpipe.partitions.tasks import Job
-from regpipe.tables.summary import Summary, nothing_fitted
+from regpipe.tables.summary import Summary
 
 PROBE = "probe"
 
@@ -50,10 +50,7 @@ class Runner:
         for summary in self._map(self._job(data).fit, data.partitions):
             summaries.append(summary)
             self.progress.show("Fitting", len(summaries), len(data.partitions))
-        whole = Summary.merged(summaries)
-        if whole.fits is None:
-            raise nothing_fitted(whole.glance, whole.excluded)
-        return whole
+        return Summary.merged(summaries)
 
     def augment(self, data: Split, table: Path) -> list[Path]:
         """Writes `augmented` as one file, or as a folder of parts in input order, and returns the files."""

@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from regpipe.analyses.partition import Computations, computations, samples_of, with_samples
 from regpipe.config import Config
+from regpipe.config.model import ModelConfig
 from regpipe.engine.cluster import worker_folder
 from regpipe.load import open_table
-from regpipe.load.source import detached, size_in_memory
-from regpipe.model.design import Design
+from regpipe.load.source import size_in_memory
 from regpipe.partitions.budget import Budget
 from regpipe.partitions.store import FolderStore, MemoryStore, Store
 from regpipe.schema.account import Account
 from regpipe.tables.part import model_frame
-from regpipe.tables.pooling import CommonDesign, common_design, sample_for_design
 
 HASH, ROWS = ".hash", ".rows"
 
@@ -36,8 +36,8 @@ class Split:
     account: Account
     batches: list[tuple[int, int]]  # each one's first and last `.row`
     partitions: list[Partition]
-    common: CommonDesign | None
-    notices: list[str]
+    computations: Computations
+    marks: list[str]  # the columns that hold the analyses' conditions
 
     def model_rows(self, partition: Partition) -> pl.LazyFrame:
         """Each group's rows are in input order."""
@@ -49,9 +49,10 @@ class Split:
 
 def split(config: Config, budget: Budget, store: Store) -> Split:
     model, near = config.model, store.folder if isinstance(store, FolderStore) else worker_folder()
+    roles = config.roles
     with tempfile.TemporaryDirectory(dir=near) as scratch:
-        table = open_table(config.data, model.roles, config.folder, Path(scratch), budget.batch_bytes)
-        design, whole = Design.of(model.parsed, table.columns), budget.holds_whole(table.estimated_rows)
+        table = open_table(config.data, roles, config.folder, Path(scratch), budget.batch_bytes)
+        whole, marks = budget.holds_whole(table.estimated_rows), list(roles.conditions)
         batches: list[tuple[int, int]] = []
         samples, sizes = [], pl.DataFrame(schema={HASH: pl.UInt32, ROWS: pl.Int64})
         for number, batch in enumerate(table.batches()):
@@ -60,19 +61,18 @@ def split(config: Config, budget: Budget, store: Store) -> Split:
                 store = MemoryStore() if width * table.estimated_rows <= budget.table_bytes else store
             store.put(f"rows/{number}", batch)
             batches.append((batch[".row"][0], batch[".row"][-1]))
-            rows = model_frame(batch, table.columns)
-            samples.append(detached(sample_for_design(rows, design)))
+            rows = model_frame(batch, table.columns, marks)
+            last = computations(config, table.columns, rows)
+            samples.append(samples_of(last))
             if not whole:
                 rows = _by_hash(rows, model.group_by)
                 sizes = _with_sizes_of(rows, sizes)
             store.put(f"model/{number}", rows)
         account = table.account()
     partitions = [Partition(0, 0, 0)] if whole else _partitions(sizes.sort(HASH), budget)
-    data = Split(
-        store, account, batches, partitions, *common_design(model, account.columns, pl.concat(samples))
-    )
+    data = Split(store, account, batches, partitions, with_samples(last, samples), marks)
     if not whole:
-        _refuse_too_large(data, sizes, budget, config)
+        _refuse_too_large(data, sizes, budget, model)
     return data
 
 
@@ -104,10 +104,10 @@ def _partitions(sizes: pl.DataFrame, budget: Budget) -> list[Partition]:
     return partitions
 
 
-def _refuse_too_large(data: Split, sizes: pl.DataFrame, budget: Budget, config: Config) -> None:
+def _refuse_too_large(data: Split, sizes: pl.DataFrame, budget: Budget, model: ModelConfig) -> None:
     """Before any group is fitted, and without reading the largest."""
     largest, rows = sizes.top_k(1, by=[ROWS, HASH]).row(0)
-    formula, keys = config.model.parsed, config.model.group_by
+    formula, keys = model.parsed, model.group_by
     if budget.needed(rows, narrowest := len(formula.terms) + formula.intercept) > budget.memory:
         first = data.model_rows(Partition(0, largest, largest)).head(1).collect(engine="streaming")
         raise budget.too_large([first[key].item() for key in keys], rows, narrowest)

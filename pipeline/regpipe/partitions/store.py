@@ -1,8 +1,6 @@
 """Where tasks leave frames for each other: in memory, in a folder, or on S3."""
 
 import io
-import os
-import re
 import shutil
 import uuid
 from collections.abc import Sequence
@@ -15,6 +13,7 @@ import polars as pl
 
 from regpipe.engine.s3 import objects_under, polars_options
 from regpipe.errors import MachineError
+from regpipe.tables.files import write_table
 
 # Readers want one stretch of a sorted file, and skip the row groups outside it.
 ROW_GROUP = 20_000
@@ -107,16 +106,6 @@ class BucketStore:
     def _objects(self) -> AbstractContextManager[Any]:
         opening = f"Cannot use compute.scratch ({self.url}): "
         return objects_under(self.url, "A compute.scratch on S3", MachineError, opening)
-
-
-def write_table(frame: pl.DataFrame, file: Path, **packing: Any) -> None:
-    try:
-        frame.write_parquet(file, **packing)
-    except (pl.exceptions.ComputeError, OSError) as error:
-        # Polars reports a full disk as a fault of its Parquet writer, with the system's code in the text.
-        if found := re.search(r"\(os error (\d+)\)", str(error)):
-            raise OSError(code := int(found[1]), os.strerror(code), str(file)) from None
-        raise
 
 
 def _packing(lasting: bool) -> dict[str, Any]:

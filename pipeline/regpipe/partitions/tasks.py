@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from regpipe.analyses.partition import AnalysedPart
 from regpipe.config.model import ModelConfig
-from regpipe.model.fitting import Plan, fit_groups
+from regpipe.model.fitting import Plan
 from regpipe.model.groups import GROUP, Groups
 from regpipe.partitions.budget import Budget
 from regpipe.partitions.split import Partition, Split
-from regpipe.tables.part import Part, augmented
+from regpipe.tables.part import augmented
 from regpipe.tables.summary import Summary
 
 
@@ -23,14 +24,13 @@ class Job:
     def fit(self, partition: Partition) -> Summary:
         split, model = self.split, self.model
         frame = split.model_rows(partition).collect()
-        plan = Plan.of(frame, Groups.of(frame, model.group_by, model.order_by), model, split.account.columns)
-        threads = self._threads_for(plan)
-        part = Part(frame, fit_groups(plan, threads))
-        by_row = part.by_row
+        groups = Groups.of(frame, model.group_by, model.order_by)
+        analysed = AnalysedPart.of(frame, groups, split.computations, self.threads, self._affordable)
+        by_row = analysed.by_row
         split.store.put(
             f"fitted/{partition.number}", by_row if by_row[".row"].is_sorted() else by_row.sort(".row")
         )
-        return Summary.of(part, split.common.pool(part, threads) if split.common else None)
+        return analysed.summary()
 
     def augment(self, batch: int) -> None:
         split = self.split
@@ -39,14 +39,14 @@ class Job:
             by_row = by_row.filter(pl.col(".row").is_between(*split.batches[batch]))
         if len(split.partitions) > 1:
             by_row = by_row.sort(".row")
-        table = augmented(split.store.scan([f"rows/{batch}"]).collect(), by_row.collect())
+        table = augmented(split.store.scan([f"rows/{batch}"]).collect(), by_row.collect(), split.marks)
         split.store.put(f"augmented/{batch}", table, lasting=True)
 
-    def _threads_for(self, plan: Plan) -> int:
+    def _affordable(self, plan: Plan) -> int:
         """Only now, with the factors' levels, is the size of the largest fit known."""
         group = int((plan.usable.counts * plan.columns.lengths).argmax())
         rows, width = int(plan.usable.counts[group]), int(plan.columns.lengths[group])
         if self.budget.needed(rows, width) > self.budget.memory:
             key = [value for name, value in plan.groups.keys.row(group, named=True).items() if name != GROUP]
             raise self.budget.too_large(key, rows, width)
-        return min(self.threads, self.budget.blocks_at_once(rows, width))
+        return self.budget.blocks_at_once(rows, width)

@@ -34,4 +34,4 @@ def check_settings(config: "Config") -> None:
     if config.report.formats and (config.report.logo or config.report.templates):
         from regpipe.report.theme import load_theme
 
-        load_theme(config)
+        load_theme(config.report, config.folder)

@@ -13,19 +13,19 @@ from regpipe.config.whole import Config
 from regpipe.engine.progress import Progress
 from regpipe.engine.workers import Workers
 from regpipe.formula import Formula
-from regpipe.report.across import across, comparable
 from regpipe.report.content import Report
-from regpipe.report.fitted import gather
 from regpipe.report.groups import KEY_SEPARATOR, PAGED, ranked
-from regpipe.report.labels import Labels
-from regpipe.report.layout import arranged, heading_height, opening_height
-from regpipe.report.listing import group_tables
-from regpipe.report.overview import MOST_PICTURES, overview
-from regpipe.report.pages import page
-from regpipe.report.parts import Part, frame, make
-from regpipe.report.printing import Printed
-from regpipe.report.shape import Shape
+from regpipe.report.model_kind import ModelKind
+from regpipe.report.pages.group import pages
+from regpipe.report.pages.listing import group_tables
+from regpipe.report.pages.overview import MOST_PICTURES, overview
+from regpipe.report.parts import ReportPart, frame, make
+from regpipe.report.pdf.layout import arranged, heading_height, opening_height
+from regpipe.report.pdf.printing import Printed
+from regpipe.report.plots.across import across, comparable
+from regpipe.report.sections import Subject
 from regpipe.report.theme import load_theme
+from regpipe.report.words.labels import Labels
 from regpipe.runs.saved import SavedRun
 from regpipe.schema.names import NOT_FITTED
 
@@ -40,8 +40,11 @@ def write_report(
     run: SavedRun, config: Config, into: Path, workers: Workers, progress: Progress, formats: Sequence[str]
 ) -> list[str]:
     progress.show("Rendering")
-    labels, theme = Labels.of(config.labels, run.manifest.data.columns), load_theme(config)
-    report = _report(run, config, labels)
+    labels, theme = (
+        Labels.of(config.labels, run.manifest.data.columns),
+        load_theme(config.report, config.folder),
+    )
+    report = _report(run, config.title, labels)
     groups = ranked(run, None if config.report.max_groups == "all" else config.report.max_groups)
     total = int(groups[PAGED].sum())
     printed: list[Printed] = []
@@ -51,7 +54,7 @@ def write_report(
         html = stack.enter_context((into / "report.html").open("wb")) if "html" in formats else None
         ending, done = b"", 0
         for index, made in enumerate(
-            workers.map(make, _parts(run, labels, groups, Part(report, theme, tuple(formats))))
+            workers.map(make, _parts(run, labels, groups, ReportPart(report, theme, tuple(formats))))
         ):
             if html and index == 0:  # by now the workers are busy
                 opening, ending = frame(report, theme)
@@ -64,7 +67,7 @@ def write_report(
         if html:
             html.write(ending)
     if printed:
-        from regpipe.report.binding import bind
+        from regpipe.report.pdf.binding import bind
 
         bind(printed[1:], printed[0], report.title, theme.paper, into / "report.pdf")
     columns = [column.name for column in run.manifest.data.columns]
@@ -80,9 +83,9 @@ def _in_this_process(workers: Workers, stack: ExitStack) -> Workers:
     return Workers(1, thread)
 
 
-def _report(run: SavedRun, config: Config, labels: Labels) -> Report:
+def _report(run: SavedRun, title: str | None, labels: Labels) -> Report:
     return Report(
-        config.title or _default_title(run.model.parsed, labels),
+        title or _default_title(run.model.parsed, labels),
         run.model.formula,
         KEY_SEPARATOR.join(map(labels.title, run.model.group_by)),
         run.manifest.run_id,
@@ -99,19 +102,15 @@ def _default_title(formula: Formula, labels: Labels) -> str:
     return f"{response} by {', '.join(others)}{' and ' * bool(others)}{last}"
 
 
-def _parts(run: SavedRun, labels: Labels, groups: pl.DataFrame, blank: Part) -> Iterator[Part]:
+def _parts(run: SavedRun, labels: Labels, groups: pl.DataFrame, blank: ReportPart) -> Iterator[ReportPart]:
     if "pdf" in blank.formats:
         yield replace(blank, formats=("pdf",), digits=True)
-    shape = Shape.of(run)
-    adjusted = groups.height > 1 and not run.partial
+    subject = Subject(run, shape := ModelKind.of(run), labels, groups)
     paged, unfitted = groups.filter(PAGED), pl.col("status").is_in(NOT_FITTED)
-    pages, briefs = (
-        (page(run, shape, labels, group, adjusted) for group in gather(run, shape, paged.filter(kind)))
-        for kind in (~unfitted, unfitted)
-    )
-    first, room = list(islice(pages, MOST_PICTURES)), blank.theme.paper.room
+    full, briefs = (pages(subject, paged.filter(kind)) for kind in (~unfitted, unfitted))
+    first, room = list(islice(full, MOST_PICTURES)), blank.theme.paper.room
     if not run.keys:  # one fit: it shares its sheet with the opening
-        opening = overview(run, shape, labels, groups, first, None)
+        opening = overview(subject, first, None)
         room -= opening_height(blank.report, opening, bool(blank.theme.logo))
         yield replace(blank, overview=opening, pages=tuple(arranged(each, room) for each in first))
         return
@@ -124,7 +123,7 @@ def _parts(run: SavedRun, labels: Labels, groups: pl.DataFrame, blank: Part) -> 
     running_on = tuple(islice(briefs, 0 if in_print[1:] else BRIEFS_A_PART))
     yield replace(
         blank,
-        overview=overview(run, shape, labels, groups, first, compared),
+        overview=overview(subject, first, compared),
         screen_table=next(iter(on_screen), None),
         print_table=next(iter(in_print), None),
         pages=running_on,
@@ -133,7 +132,7 @@ def _parts(run: SavedRun, labels: Labels, groups: pl.DataFrame, blank: Part) -> 
         yield replace(blank, print_table=table)
     while some := tuple(islice(briefs, BRIEFS_A_PART)):
         yield replace(blank, pages=some)
-    sheets = (arranged(each, room - heading_height(each)) for each in chain(first, pages))
+    sheets = (arranged(each, room - heading_height(each)) for each in chain(first, full))
     left = paged.filter(~unfitted).height
     # Large parts spread their fixed cost; small ones at the end let the workers finish together.
     while some := tuple(islice(sheets, min(MOST_PAGES_A_PART, max(FEWEST_PAGES_A_PART, left // 4)))):

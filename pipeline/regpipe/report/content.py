@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from regpipe.report.plot import Plot
+from regpipe.report.plots.plot import Plot
 
 SHORT_TABLE = 30  # rows
 
 
 @dataclass(frozen=True)
-class Column:
+class TableColumn:
     title: str
     cells: list[str]
     text: bool = False  # set left, and free to wrap
@@ -18,7 +18,7 @@ class Column:
 @dataclass(frozen=True)
 class Table:
     title: str
-    columns: list[Column]
+    columns: list[TableColumn]
     note: str = ""
 
     @property
@@ -42,6 +42,22 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class ReportSection:
+    """What an analysis says on a group's page, or in the opening, where those of one name are joined."""
+
+    name: str
+    title: str = ""
+    sentences: list[str] = field(default_factory=list)
+    plots: list[Plot] = field(default_factory=list)  # two to a row, unless they are `plot.WIDE`
+    tables: list[Table] = field(default_factory=list)
+    leads: bool = False  # it is the answer that the reader came for, so it goes first
+
+    @property
+    def table(self) -> Table | None:
+        return next(iter(self.tables), None)
+
+
+@dataclass(frozen=True)
 class GroupPage:
     name: str
     anchor: str
@@ -58,6 +74,7 @@ class GroupPage:
     diagnostic_plots: list[Plot] = field(default_factory=list)
     tables: dict[str, Table] = field(default_factory=dict)
     by_hand: list[str] = field(default_factory=list)
+    sections: list[ReportSection] = field(default_factory=list)
     tables_apart: bool = False  # in print, on a sheet of their own
     roomy: bool = False  # the sheet has space for wider gaps
 
@@ -70,7 +87,7 @@ class Flagged:
 
 
 @dataclass(frozen=True)
-class Kind:
+class KindSummary:
     """The groups that share one kind of finding."""
 
     label: str
@@ -80,26 +97,30 @@ class Kind:
 
 
 @dataclass(frozen=True)
-class Section:
-    sentences: list[str]
-    plots: list[Plot] = field(default_factory=list)
-    table: Table | None = None
-
-
-@dataclass(frozen=True)
 class Overview:
     facts: list[tuple[str, str]]
     headline: str
     explanation: str
     same_input: bool
-    kinds: list[Kind]
+    kinds: list[KindSummary]
     flagged: list[Flagged]
     flagged_left_out: int
     pictures_a_row: int
     notices: list[str]
-    across: Section | None
-    checks: Table | None
-    changes: Section | None
+    sections: dict[str, ReportSection]
+
+    # Users' templates know these three by name.
+    @property
+    def across(self) -> ReportSection | None:
+        return self.sections.get("across")
+
+    @property
+    def changes(self) -> ReportSection | None:
+        return self.sections.get("changes")
+
+    @property
+    def checks(self) -> Table | None:
+        return self.sections["checks"].table if "checks" in self.sections else None
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,10 @@ import polars as pl
 from regpipe.model import Fits
 from regpipe.report import rows
 from regpipe.report.groups import GROUP, Record, attach, records, records_of
-from regpipe.report.labels import folded
-from regpipe.report.shape import Shape
+from regpipe.report.model_kind import ModelKind
 from regpipe.runs.saved import SavedRun
 
-MOST_PREDICTIONS, MOST_CELLS, MOST_LINES, MOST_ADDED_VARIABLES = 12, 40, 6, 6
+MOST_CELLS, MOST_LINES, MOST_ADDED_VARIABLES = 40, 6, 6
 CURVE_POINTS = 61
 CELL, X = ".cell", ".x"
 
@@ -26,8 +25,6 @@ class Group:
     references: dict[str, str]  # by the label of the factor
     anova: list[Record]
     findings: list[Record]
-    checks: list[Record]
-    predictions: list[Record]  # the first few, each with the count of them all
     exclusions: list[Record]
     cells: list[Record]  # see `rows.extents`
     residuals: rows.Residuals | None
@@ -43,18 +40,13 @@ class Group:
         return min(lows), max(highs)
 
 
-def gather(run: SavedRun, shape: Shape, groups: pl.DataFrame) -> Iterator[Group]:
-    for some in rows.passes(groups):
-        yield from _gathered(run, shape, some)
-
-
 def fits_of(run: SavedRun, groups: pl.DataFrame) -> Fits:
     table = attach(run.scan("fits"), groups, run.keys).drop(GROUP).collect(engine="streaming")
     return Fits.from_table(run.model, run.manifest.data.columns, table)
 
 
 def cells_of(
-    run: SavedRun, shape: Shape, fits: Fits, groups: pl.DataFrame, source: pl.LazyFrame
+    run: SavedRun, shape: ModelKind, fits: Fits, groups: pl.DataFrame, source: pl.LazyFrame
 ) -> pl.DataFrame:
     """See `rows.extents`. Without factors, the fits have the ranges and no row need be read."""
     if shape.cell_columns or not fits.ranges.keys() >= set(shape.number_columns):
@@ -69,7 +61,7 @@ def cells_of(
 
 
 def curves(
-    run: SavedRun, shape: Shape, fits: Fits, cells: pl.DataFrame, groups: pl.DataFrame
+    run: SavedRun, shape: ModelKind, fits: Fits, cells: pl.DataFrame, groups: pl.DataFrame
 ) -> pl.DataFrame:
     """The fit at each cell and, if there is a numeric predictor, along the cell's range of it."""
     keys = {name: key for key, name in zip(run.keys, run.model.group_by, strict=True)}
@@ -86,8 +78,9 @@ def curves(
     return grid.hstack(fits.predict(inputs).select(".fitted", ".conf_low", ".conf_high"))
 
 
-def _gathered(run: SavedRun, shape: Shape, groups: pl.DataFrame) -> Iterator[Group]:
-    tables = {name: records_of(run, name, groups) for name in ("coefficients", "anova", "findings", "checks")}
+def gather(run: SavedRun, shape: ModelKind, groups: pl.DataFrame) -> Iterator[Group]:
+    """`groups` is one of `rows.passes`."""
+    tables = {name: records_of(run, name, groups) for name in ("coefficients", "anova", "findings")}
     is_fitted = pl.col(GROUP).is_in(list(tables["coefficients"]))
     fitted = groups.filter(is_fitted)
     fits = fits_of(run, fitted)
@@ -109,7 +102,7 @@ def _gathered(run: SavedRun, shape: Shape, groups: pl.DataFrame) -> Iterator[Gro
     few = cells.filter(pl.len().over(GROUP) <= most_cells)
     lines = _by_group(curves(run, shape, fits, few, fitted)) if few.height else {}
     by_group, cells_by_group = _by_group(drawn), records(cells)
-    predictions, exclusions = _predictions(run, shape, groups), records(rows.exclusions(source, groups))
+    exclusions = records(rows.exclusions(source, groups))
     for glance in groups.iter_rows(named=True):
         number = glance[GROUP]
         own = by_group.get(number, drawn.clear())
@@ -122,8 +115,6 @@ def _gathered(run: SavedRun, shape: Shape, groups: pl.DataFrame) -> Iterator[Gro
             {level[".variable"]: level[".level"] for level in reversed(levels[number])},
             tables["anova"][number],
             tables["findings"][number],
-            tables["checks"][number],
-            predictions[number],
             exclusions[number],
             cells_by_group[number],
             residuals.get(number),
@@ -138,7 +129,7 @@ def _by_group(frame: pl.DataFrame) -> dict[int, pl.DataFrame]:
 
 
 def _completed(
-    run: SavedRun, shape: Shape, fits: Fits, drawn: pl.DataFrame, cells: pl.DataFrame
+    run: SavedRun, shape: ModelKind, fits: Fits, drawn: pl.DataFrame, cells: pl.DataFrame
 ) -> pl.DataFrame:
     on = [GROUP, *shape.cell_columns]
     drawn = drawn.join(cells.select(*on, CELL), on=on, how="left", nulls_equal=True, maintain_order="left")
@@ -150,20 +141,3 @@ def _completed(
     if run.model.weights and drawn.height:
         drawn = drawn.with_columns(fits.evaluate(drawn)[".weight"])
     return drawn
-
-
-def _predictions(run: SavedRun, shape: Shape, groups: pl.DataFrame) -> dict[int, list[Record]]:
-    if not run.has("predictions"):
-        return records(groups.clear())
-    table = attach(run.scan("predictions"), groups, run.keys)
-    spelled = {folded(name): name for name in table.collect_schema()}
-    inputs = {
-        column: pl.col(spelled[folded(column)])
-        for column in shape.formula.predictor_columns
-        if folded(column) in spelled
-    }
-    table = table.select(pl.col(r"^\.(group|fitted|resid|extrapolated|(conf|pred)_(low|high))$"), **inputs)
-    first, counts = pl.DataFrame(schema=table.collect_schema()), table.group_by(GROUP).len(rows.COUNT)
-    for batch in table.collect_batches():
-        first = pl.concat([first, batch]).filter(pl.int_range(pl.len()).over(GROUP) < MOST_PREDICTIONS)
-    return records(first.join(counts.collect(engine="streaming"), on=GROUP, maintain_order="left"))

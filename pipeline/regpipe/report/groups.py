@@ -6,7 +6,9 @@ from typing import Any
 
 import polars as pl
 
+from regpipe.analyses import TABLES
 from regpipe.runs.saved import SavedRun
+from regpipe.schema.names import beside_keys
 
 EMPTY_KEY = "(empty)"
 WHOLE_TABLE = "All rows"
@@ -15,6 +17,10 @@ KEY_SEPARATOR = " / "
 GROUP, NAME, RANK, KINDS, PAGED = ".group", ".name", ".rank", ".kinds", ".paged"
 
 Record = dict[str, Any]
+
+
+def anchor(group: int) -> str:
+    return f"group-{group + 1}"
 
 
 def key_texts(keys: Sequence[str]) -> list[pl.Expr]:
@@ -46,6 +52,12 @@ def attach(
     return table.join(numbers, on=named, nulls_equal=True, maintain_order="left")
 
 
+def by_group(run: SavedRun, table: str, groups: pl.DataFrame) -> pl.LazyFrame:
+    """A table's rows for `groups`, with `.group` for the keys and each column under its described name."""
+    described = {beside_keys(name, run.keys): name for name in TABLES[table].columns}
+    return attach(run.scan(table), groups, run.keys).drop(run.keys).rename(described, strict=False)
+
+
 def numbered(run: SavedRun) -> pl.DataFrame:
     """`glance`, with each group's number and name."""
     return run.scan("glance").with_row_index(GROUP).with_columns(group_name(run.keys)).collect()
@@ -62,7 +74,7 @@ def records(frame: pl.DataFrame) -> defaultdict[int, list[Record]]:
 def records_of(run: SavedRun, table: str, groups: pl.DataFrame) -> defaultdict[int, list[Record]]:
     if not run.has(table):
         return defaultdict(list)
-    return records(attach(run.scan(table), groups, run.keys).collect(engine="streaming"))
+    return records(by_group(run, table, groups).collect(engine="streaming"))
 
 
 def ranked(run: SavedRun, most_pages: int | None) -> pl.DataFrame:

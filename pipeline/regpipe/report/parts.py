@@ -9,9 +9,9 @@ from typing import Any
 from jinja2 import Environment
 from markupsafe import Markup
 
-from regpipe.report import layout, measure
 from regpipe.report.content import GroupPage, GroupTable, Overview, Report
-from regpipe.report.printing import Printed, print_pages
+from regpipe.report.pdf import layout, measure
+from regpipe.report.pdf.printing import Printed, print_pages
 from regpipe.report.theme import Theme
 
 CONTENT_MARK = "<!-- content -->"
@@ -19,7 +19,7 @@ PLOTS_A_PART = 300
 
 
 @dataclass(frozen=True)
-class Part:
+class ReportPart:
     report: Report
     theme: Theme
     formats: tuple[str, ...]
@@ -37,9 +37,9 @@ class Made:
     groups: int
 
 
-def make(part: Part) -> Made:
+def make(part: ReportPart) -> Made:
     fill = partial(_filled, _templates(part.theme), part)
-    from regpipe.report.fonts import font_files
+    from regpipe.report.pdf.fonts import font_files
 
     html = _body(part, partial(fill, medium="screen"), part.screen_table) if "html" in part.formats else ""
     if "pdf" not in part.formats:
@@ -51,7 +51,7 @@ def make(part: Part) -> Made:
     return Made(html.encode(), printed, len(part.pages))
 
 
-def _body(part: Part, fill: Callable[..., Markup], table: GroupTable | None) -> Markup:
+def _body(part: ReportPart, fill: Callable[..., Markup], table: GroupTable | None) -> Markup:
     pages = Markup().join(fill("group.html", group=page) for page in part.pages)
     listing = fill("groups.html", groups=table) if table else Markup()
     if not part.overview:
@@ -65,7 +65,7 @@ def _body(part: Part, fill: Callable[..., Markup], table: GroupTable | None) -> 
 
 def frame(report: Report, theme: Theme) -> tuple[bytes, bytes]:
     """The HTML file before and after its content."""
-    from regpipe.report.fonts import embedded_faces
+    from regpipe.report.pdf.fonts import embedded_faces
 
     variables = {
         "content": Markup(CONTENT_MARK),
@@ -73,7 +73,7 @@ def frame(report: Report, theme: Theme) -> tuple[bytes, bytes]:
         "faces": embedded_faces(),
         "first": True,
     }
-    document = _filled(_templates(theme), Part(report, theme, ()), "document.html", **variables)
+    document = _filled(_templates(theme), ReportPart(report, theme, ()), "document.html", **variables)
     before, _, after = document.partition(CONTENT_MARK)
     return before.encode(), after.encode()
 
@@ -82,8 +82,8 @@ def frame(report: Report, theme: Theme) -> tuple[bytes, bytes]:
 def _templates(theme: Theme) -> Environment:
     # It logs to stderr when it builds its font cache or has no home folder, as under cron.
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
-    from regpipe.report.drawing import draw, swatch
-    from regpipe.report.typesetting import set_lines
+    from regpipe.report.pdf.typesetting import set_lines
+    from regpipe.report.plots.drawing import draw, swatch
 
     templates = theme.environment()
     templates.globals |= {
@@ -96,6 +96,6 @@ def _templates(theme: Theme) -> Environment:
     return templates
 
 
-def _filled(templates: Environment, part: Part, name: str, **variables: Any) -> Markup:
+def _filled(templates: Environment, part: ReportPart, name: str, **variables: Any) -> Markup:
     with part.theme.blamed():
         return Markup(templates.get_template(name).render(report=part.report, theme=part.theme, **variables))

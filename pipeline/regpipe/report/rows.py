@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
 from regpipe.report.groups import GROUP, attach
-from regpipe.report.plot import Floats
+from regpipe.report.plots.plot import Floats
 from regpipe.runs.saved import SavedRun
 
 ROWS_A_PASS, GROUPS_A_PASS = 6_000_000, 600

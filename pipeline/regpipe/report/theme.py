@@ -15,10 +15,10 @@ from jinja2 import nodes
 from PIL import Image
 
 from regpipe.errors import ConfigError, did_you_mean
-from regpipe.report.paper import PAPERS, Paper
+from regpipe.report.pdf.paper import PAPERS, Paper
 
 if TYPE_CHECKING:
-    from regpipe.config.whole import Config
+    from regpipe.config.report import ReportConfig
 
 BUILT_IN = "regpipe"  # the prefix by which an override names the template that it extends
 LARGEST_LOGO = 5_000_000
@@ -69,12 +69,11 @@ def data_url(media_type: str, content: bytes) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
-def load_theme(config: "Config") -> Theme:
-    report = config.report
+def load_theme(report: "ReportConfig", folder: Path) -> Theme:
     theme = Theme(
         PAPERS[report.paper],
-        _logo(config.folder / Path(report.logo).expanduser()) if report.logo else None,
-        _overrides(config.folder / Path(report.templates).expanduser()) if report.templates else {},
+        _logo(folder / Path(report.logo).expanduser()) if report.logo else None,
+        _overrides(folder / Path(report.templates).expanduser()) if report.templates else {},
     )
     _check_overrides(theme)
     return theme

@@ -31,10 +31,11 @@ class Verdict:
 
 def verdict(run: SavedRun, limit: int = 20) -> Verdict:
     findings = run.scan("findings")
-    flagged, gone = (
-        findings.select(pl.col(".rank").n_unique(), gone=(pl.col("finding") == "gone").sum()).collect().row(0)
-    )
-    present = run.scan("glance").select(pl.len()).collect().item()
+    flagged = findings.select(pl.col(".rank").n_unique()).collect().item()
+    groups = run.scan("glance").select(pl.len()).collect().item()
+    if run.keys and flagged:  # a finding can be about a group that the run no longer has
+        gone = findings.join(run.scan("glance"), on=run.keys, how="anti", nulls_equal=True)
+        groups += gone.select(pl.col(".rank").n_unique()).collect().item()
     first = (
         findings.filter(pl.col(".rank").rank("dense") <= limit)
         .with_columns(group_name(run.keys))
@@ -44,7 +45,7 @@ def verdict(run: SavedRun, limit: int = 20) -> Verdict:
         .collect()
     )
     return Verdict(
-        _headline(flagged, present + gone, bool(run.keys)),
+        _headline(flagged, groups, bool(run.keys)),
         tuple(Attention(name, tuple(messages)) for _, name, messages in first.iter_rows()),
         flagged - first.height,
         run.manifest.comparison.same_input,

@@ -25,11 +25,14 @@ class Manifest(Record):
     trial: bool  # made by `fit` or `run --no-deliver`, so never the baseline for `changes`
     versions: dict[str, str]
     config: dict[str, Any]  # as in the TOML file, without secrets
+    keys: tuple[str, ...] | None = (
+        None  # the group columns as the tables name them; the first release omits it
+    )
     data: Account
     predict_data: Account | None = None
     rows_used: int
     rows_excluded: dict[str, int]  # by the reason in `.excluded`
     groups: dict[str, int]  # by status
-    comparison: Comparison
+    comparison: Comparison = Comparison()
     notices: tuple[str, ...]  # all of them, the loader's included
     timings: dict[str, float]  # seconds by stage

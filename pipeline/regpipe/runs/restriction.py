@@ -1,4 +1,4 @@
-"""Cuts a saved run down to some groups, with nothing left that names the others or derives from them."""
+"""Cuts a saved run down to some groups. Only what its description gives to owners gets through."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,36 +6,61 @@ from functools import cached_property
 from typing import Any
 
 import polars as pl
+from pydantic import TypeAdapter
+from pydantic_core import to_jsonable_python
 
+from regpipe.analyses import ANALYSES, FINDINGS, TABLES
+from regpipe.config.model import ModelConfig
 from regpipe.runs.manifest import Manifest
 from regpipe.schema.account import Account
-from regpipe.schema.names import result_keys
+from regpipe.schema.analysis import OWNER, Analysis
+from regpipe.schema.names import beside_keys
 
-UNLIKE_OTHERS = (
-    "The slope is far from those of the other groups. Check for a different unit, instrument or process here."
-)
-HIDDEN_RULE = "A check is not met. Its rule involves other groups, so ask the sender of this report for it."
+SHARED_KEYS = {
+    "format_version",
+    "run_id",
+    "created",
+    "config_name",
+    "trial",
+    "versions",
+    "keys",
+    "comparison",
+}
+SHARED_SECTIONS = ("title", "model", "labels", "report")
+
+
+def settings_of(analysis: Analysis, manifest: Manifest) -> Any:
+    if analysis.setting is None or (saved := manifest.config.get(analysis.setting.key)) is None:
+        return None
+    return TypeAdapter(analysis.setting.type).validate_python(saved)
 
 
 @dataclass(frozen=True, eq=False)
 class Restriction:
     groups: pl.DataFrame  # the key columns, as the tables about groups name them
     whole: Manifest
+    model: ModelConfig
 
     def allows(self, table: str) -> bool:
-        return table != "pooling"
+        return table in TABLES and TABLES[table].audience == OWNER
 
     def table(self, name: str, whole: pl.LazyFrame) -> pl.LazyFrame:
         if not self.allows(name):
             return whole.clear()
+        spec, keys = TABLES[name], self.groups.columns
         if name == "augmented":
             input_names = {column.name: column.input_name for column in self.whole.data.columns}
-            return self._own(whole, [input_names[key] for key in self._group_by])
-        own = self._own(whole, self.groups.columns)
-        if name == "coefficients":
-            return own.with_columns(p_adjusted=pl.lit(None, pl.Float64))
-        if name == "checks":
-            return own.filter(~pl.col("check").is_in(self._hidden_checks))
+            keys = [input_names[key] for key in self.model.group_by]
+        own, described = self._own(whole, keys), {beside_keys(each, keys): each for each in spec.columns}
+        if spec.owners_rows:
+            maker = next(each for each in ANALYSES if each.adds_to(name))
+            own = own.filter(spec.owners_rows(self._settings.get(maker.name)))
+        own = own.with_columns(
+            pl.lit(None, dtype).alias(column)
+            for column, dtype in own.collect_schema().items()
+            if column not in keys
+            and (spec.audience_of(described.get(column, column)) or spec.has_inputs) not in (OWNER, True)
+        )
         return self._findings(own) if name == "findings" else own
 
     def manifest(self, scan: Callable[[str], pl.LazyFrame]) -> Manifest:
@@ -50,32 +75,25 @@ class Restriction:
             .collect(engine="streaming")
         )
         by_reason = _totals(counts, ".excluded")
-        return self.whole.model_copy(
-            update={
-                "config": self._config(),
-                "data": self._account(_totals(counts, ".file")),
-                "predict_data": None,
-                "rows_used": by_reason.pop(None, 0),
-                "rows_excluded": by_reason,
-                "groups": _totals(scan("glance").group_by("status").len().collect(), "status"),
-                "notices": (),
-                "timings": {},
-            }
+        return Manifest(
+            **self.whole.model_dump(include=SHARED_KEYS),
+            config=self._config(),
+            data=self._account(_totals(counts, ".file")),
+            rows_used=by_reason.pop(None, 0),
+            rows_excluded=by_reason,
+            groups=_totals(scan("glance").group_by("status").len().collect(), "status"),
+            notices=(),
+            timings={},
         )
 
-    @property
-    def _group_by(self) -> list[str]:
-        return list(self.whole.config["model"].get("group_by", ()))
-
     @cached_property
-    def _hidden_checks(self) -> list[str]:
-        """A rule that mentions a group column may spell out other groups' names and limits."""
-        keys = {key.casefold() for key in (*self._group_by, *result_keys(self._group_by), "p_adjusted")}
-        return [
-            check["name"]
-            for check in self.whole.config.get("check", ())
-            if keys & {column.casefold() for column in pl.sql_expr(check["require"]).meta.root_names()}
-        ]
+    def _settings(self) -> dict[str, Any]:
+        """What an owner may see of each analysis's settings."""
+        return {
+            each.name: each.setting.for_owners(settings, self.model)
+            for each in ANALYSES
+            if each.setting and each.setting.for_owners and (settings := settings_of(each, self.whole))
+        }
 
     def _own(self, table: pl.LazyFrame, keys: list[str]) -> pl.LazyFrame:
         if not keys:
@@ -90,18 +108,21 @@ class Restriction:
         )
 
     def _findings(self, own: pl.LazyFrame) -> pl.LazyFrame:
-        finding, message = pl.col("finding"), pl.col("message")
-        hidden = pl.any_horizontal(
-            False, *(message.str.contains(f'"{name}"', literal=True) for name in self._hidden_checks)
-        )
+        kind, schema = pl.col("finding"), own.collect_schema()
+        if ".audience" in schema:
+            shown = pl.col(".audience") == OWNER.value
+        else:  # The first release did not say. A message can quote settings, so none of those may be hidden.
+            whole = [
+                each
+                for each in ANALYSES
+                if list(settings_of(each, self.whole) or ()) == self._settings.get(each.name, [])
+            ]
+            shown = kind.is_in([k.name for each in whole for k in each.findings if k.audience == OWNER])
+        instead = kind.replace_strict({name: each.for_owners for name, each in FINDINGS.items()}, default="")
         return own.with_columns(
-            pl.when(finding == "unlike_others")
-            .then(pl.lit(UNLIKE_OTHERS))
-            .when((finding == "check") & hidden)
-            .then(pl.lit(HIDDEN_RULE))
-            .otherwise(message)
-            .alias("message"),
-            pl.col(".rank").rank("dense").cast(own.collect_schema()[".rank"]),
+            pl.when(shown).then("message").otherwise(instead),
+            pl.when(shown).then(pl.selectors.by_name(".term", require_all=False)),
+            pl.col(".rank").rank("dense").cast(schema[".rank"]),
         )
 
     def _account(self, rows_by_file: dict[Any, int]) -> Account:
@@ -117,12 +138,11 @@ class Restriction:
         return Account(inputs=inputs, columns=data.columns, rows_read=rows)
 
     def _config(self) -> dict[str, Any]:
-        config = self.whole.config
-        checks = [check for check in config.get("check", ()) if check["name"] not in self._hidden_checks]
-        shared: dict[str, Any] = {
-            key: config[key] for key in ("title", "model", "labels", "report") if key in config
-        }
-        return {**shared, "data": {}, "check": checks}
+        config = {key: value for key, value in self.whole.config.items() if key in SHARED_SECTIONS}
+        for each in ANALYSES:
+            if each.setting and each.name in self._settings:
+                config[each.setting.key] = to_jsonable_python(self._settings[each.name], exclude_none=True)
+        return config | {"data": {}}
 
 
 def _totals(counts: pl.DataFrame, column: str) -> dict[Any, int]:

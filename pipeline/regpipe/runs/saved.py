@@ -4,19 +4,19 @@ import json
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import polars as pl
 from pydantic import ValidationError
 
-from regpipe.config.model import Check, ModelConfig
+from regpipe.analyses import TABLES
+from regpipe.config.model import ModelConfig
 from regpipe.errors import DataError
 from regpipe.runs import checksums
 from regpipe.runs.manifest import FORMAT_VERSION, Manifest
-from regpipe.runs.restriction import Restriction
-from regpipe.schema.names import TABLES, result_keys
-
-REQUIRED_TABLES = ("coefficients", "glance", "augmented", "anova", "findings", "fits")
+from regpipe.runs.restriction import Restriction, settings_of
+from regpipe.schema.analysis import Analysis
+from regpipe.schema.names import result_keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +31,9 @@ class SavedRun:
         if checksums.is_archive_copy(folder) and (altered := checksums.altered_sources(folder)):
             raise _damaged(folder, f"{altered[0]} is missing or does not match its checksum")
         rows = {}
-        for table in (*TABLES, "fits"):
+        for table, spec in TABLES.items():
             try:
-                if table in REQUIRED_TABLES or run.has(table):
+                if spec.required or run.has(table):
                     rows[table] = run.scan(table).select(pl.len()).collect().item()  # reads only the footers
             except (OSError, pl.exceptions.PolarsError):
                 raise _damaged(folder, f"{table}.parquet is missing or cannot be read") from None
@@ -49,7 +49,7 @@ class SavedRun:
 
     def restricted_to(self, groups: pl.DataFrame) -> Self:
         """The run as if it held only these groups. `groups` has the columns `keys`."""
-        restriction = Restriction(groups.select(self.keys), self.manifest)
+        restriction = Restriction(groups.select(self.keys), self.manifest, self.model)
         view = replace(self, restriction=restriction)
         return replace(view, manifest=restriction.manifest(view.scan))
 
@@ -57,14 +57,18 @@ class SavedRun:
     def model(self) -> ModelConfig:
         return ModelConfig.model_validate(self.manifest.config["model"])
 
-    @cached_property
-    def checks(self) -> list[Check]:
-        return [Check.model_validate(check) for check in self.manifest.config.get("check", ())]
+    def settings_of(self, analysis: Analysis) -> Any:
+        return settings_of(analysis, self.manifest)
 
     @cached_property
     def keys(self) -> list[str]:
         """The group columns as the tables about groups name them."""
-        return result_keys(self.model.group_by)
+        return list(self.manifest.keys or result_keys(self.model.group_by))
+
+    @property
+    def table_names(self) -> list[str]:
+        """Those of its tables that are meant for users."""
+        return [name for name, spec in TABLES.items() if not spec.internal and self.has(name)]
 
     def has(self, table: str) -> bool:
         if self.restriction and not self.restriction.allows(table):
@@ -77,15 +81,17 @@ class SavedRun:
         whole = pl.scan_parquet(files, glob=False, hive_partitioning=False)
         return self.restriction.table(table, whole) if self.restriction else whole
 
+    def save_manifest(self) -> None:
+        (self.folder / "run.json").write_text(self.manifest.model_dump_json(indent=2) + "\n", "utf-8")
+
     def table(self, table: str) -> pl.DataFrame:
         return self.scan(table).collect()
 
     def rows(self) -> pl.LazyFrame:
         """`augmented`, cut to the model's columns under the config's names, and the added columns."""
         named = {column.name: pl.col(column.input_name) for column in self.manifest.data.columns}
-        return self.scan("augmented").select(
-            pl.col(r"^\.(row|file|fitted|resid|hat|sigma|cooksd|std_resid|excluded)$"), **named
-        )
+        added = pl.selectors.by_name(*TABLES["augmented"].columns, require_all=False)
+        return self.scan("augmented").select(added - pl.selectors.by_name(*named, require_all=False), **named)
 
 
 def _read_manifest(folder: Path) -> Manifest:

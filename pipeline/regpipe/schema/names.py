@@ -1,7 +1,8 @@
-"""The names of the result tables and their columns."""
+"""How the tables name a group's columns, and what gives way where a result has the same name."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
+# Those of the first release. A key that is named like one of them is renamed, so this never changes.
 COLUMNS = {
     "coefficients": "term estimate std_error statistic p_value conf_low conf_high p_adjusted reference",
     "glance": "status note nobs n_excluded r_squared adj_r_squared sigma statistic p_value df df_residual "
@@ -15,7 +16,6 @@ COLUMNS = {
     "findings": "finding message .rank .row",
     "changes": "term change previous estimate",
 }
-TABLES = tuple(COLUMNS)
 NOT_FITTED = ("empty", "skipped")  # the statuses without coefficients
 RESULT_COLUMNS = frozenset(" ".join(COLUMNS.values()).split())
 
@@ -31,3 +31,10 @@ def result_keys(group_by: Iterable[str]) -> list[str]:
             taken.add(key)
         keys.append(key)
     return keys
+
+
+def beside_keys(column: str, keys: Collection[str]) -> str:
+    """The name of a later result column: it takes a leading dot, and the key stays as it is."""
+    while column in keys:
+        column = f".{column}"
+    return column

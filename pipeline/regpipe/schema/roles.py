@@ -1,8 +1,8 @@
 """What a model asks of each column that it names."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Literal, Self
+from dataclasses import dataclass, field
+from typing import Literal, Self, get_args
 
 Role = Literal[
     "key",  # names a group: text stays as typed
@@ -19,6 +19,14 @@ class Roles:
     """Columns are spelled as in the config. One that plays two roles gets the one listed first in `Role`."""
 
     by_column: dict[str, Role]
+    # SQL that the loader evaluates as it does `where`: by the outcome's column, the setting and its text.
+    conditions: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+    def merged(self, other: "Roles") -> "Roles":
+        by_column = dict(self.by_column)
+        for column, role in other.by_column.items():
+            by_column[column] = min(by_column.get(column, role), role, key=get_args(Role).index)
+        return Roles(by_column, self.conditions | other.conditions)
 
     @classmethod
     def of(

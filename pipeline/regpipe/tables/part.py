@@ -1,5 +1,6 @@
 """The tables of some whole groups: a partition, or all the data. Each is made when first asked for."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,12 +8,14 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from regpipe.core.arrays import Floats, floats
+from regpipe.config.model import ModelConfig
+from regpipe.core.arrays import Floats
 from regpipe.core.distributions import f_upper
 from regpipe.model.fits import nulled
-from regpipe.model.fitting import Plan, Results
-from regpipe.model.groups import GROUP
+from regpipe.model.fitting import FitArrays, Plan, fit_groups
+from regpipe.model.groups import GROUP, Groups
 from regpipe.model.naming import coefficient_names
+from regpipe.model.usable_rows import HELD_OUT
 from regpipe.schema.account import ColumnReading
 from regpipe.tables.status import note, status
 
@@ -20,21 +23,38 @@ COEFFICIENTS = ("estimate", "std_error", "statistic", "p_value", "conf_low", "co
 GOODNESS = "r_squared adj_r_squared sigma statistic p_value df df_residual log_lik aic bic deviance"
 FIVE_SUMMARIES = "mean_x mean_y sd_x sd_y r"
 DIAGNOSTICS = "bp_p_value reset_p_value durbin_watson outlier_p_value"
+WORKING = (".row", ".bad", HELD_OUT)
 INFLUENCE = (".hat", ".sigma", ".cooksd", ".std_resid")
-EVIDENCE = (
-    "df_tests constant grain bend_share spread_p spread_ratio outlier_t several_count several_share "
-    "several_p lever_hat lever_cooksd lever_t durbin_watson_z durbin_watson_unbent"
-)
 
 
 @dataclass(frozen=True)
 class Part:
     frame: pl.DataFrame  # the model's columns under the config's names, and `.row`
-    results: Results
+    results: FitArrays
+
+    @classmethod
+    def of(
+        cls, frame: pl.DataFrame, model: ModelConfig, columns: Sequence[ColumnReading], threads: int
+    ) -> "Part":
+        """A plain fit, for an analysis that fits again with other rows, weights, groups or terms."""
+        groups = Groups.of(frame, model.group_by, model.order_by)
+        return cls(frame, fit_groups(Plan.of(frame, groups, model, columns), threads))
 
     @property
     def plan(self) -> Plan:
         return self.results.plan
+
+    @property
+    def keys(self) -> pl.DataFrame:
+        return self.plan.groups.keys
+
+    @property
+    def has_fits(self) -> bool:
+        return bool(self.plan.fitted.any())
+
+    @property
+    def excluded(self) -> Counter[str]:
+        return Counter(self.plan.rows.exclusions.counts())
 
     @cached_property
     def coefficients(self) -> pl.DataFrame:
@@ -81,21 +101,8 @@ class Part:
         )
 
     @cached_property
-    def evidence(self) -> pl.DataFrame:
-        """What the findings need beyond `glance`."""
-        columns = {name: nulled(self.results.group(name)) for name in EVIDENCE.split()}
-        usable = self.plan.usable
-        for name in ("outlier", "lever"):
-            place = np.minimum(self.results.group(f"{name}_place"), floats(usable.counts - 1)) + floats(
-                usable.starts
-            )
-            row = pl.Series(usable.rows).gather(nulled(place).cast(pl.Int64))
-            columns[f"{name}_row"] = self.frame[".row"].gather(row)
-        return pl.DataFrame({GROUP: np.arange(len(self.plan.groups))} | columns)
-
-    @cached_property
     def fits(self) -> pl.DataFrame | None:
-        if not self.plan.fitted.any():
+        if not self.has_fits:
             return None
         return self.results.fits().to_table().with_columns(pl.Series(GROUP, np.flatnonzero(self.plan.fitted)))
 
@@ -125,13 +132,16 @@ class Part:
         )
 
 
-def model_frame(batch: pl.DataFrame, columns: Sequence[ColumnReading]) -> pl.DataFrame:
-    """What a fit needs of the loader's batch."""
-    own = {name: batch[name] for name in (".row", ".bad") if name in batch.columns}
+def model_frame(
+    batch: pl.DataFrame, columns: Sequence[ColumnReading], marks: Sequence[str] = ()
+) -> pl.DataFrame:
+    """What a fit needs of the loader's batch. `marks` are the outcomes of the analyses' conditions."""
+    own = {name: batch[name] for name in (*WORKING, *marks) if name in batch.columns}
     return pl.DataFrame({column.name: batch[column.input_name] for column in columns} | own)
 
 
-def augmented(batch: pl.DataFrame, by_row: pl.DataFrame) -> pl.DataFrame:
-    inputs = batch.drop(".row", ".bad", ".file", strict=False)
+def augmented(batch: pl.DataFrame, by_row: pl.DataFrame, marks: Sequence[str] = ()) -> pl.DataFrame:
+    inputs = batch.drop(*WORKING, *marks, ".file", strict=False)
+    inputs = inputs.rename({name: f"{name}_input" for name in by_row.columns if name in inputs.columns})
     file = [batch[".file"]] if ".file" in batch.columns else []
     return inputs.hstack([*by_row.get_columns(), *file])

@@ -5,7 +5,7 @@ import polars as pl
 
 from regpipe.core.arrays import Flags
 from regpipe.model.design import MAX_COEFFICIENTS
-from regpipe.model.fitting import Plan, Results
+from regpipe.model.fitting import FitArrays, Plan
 from regpipe.model.groups import GROUP
 
 STATUSES = ("empty", "skipped", "aliased", "saturated", "ok")
@@ -14,7 +14,7 @@ TERMS_NAMED = 3
 Note = pl.LazyFrame | None  # `.group` and `note`; None where it applies to no group
 
 
-def status(results: Results) -> pl.Series:
+def status(results: FitArrays) -> pl.Series:
     plan, df_residual = results.plan, results.group("df_residual")
     applies = [
         plan.usable.counts == 0,
@@ -25,7 +25,7 @@ def status(results: Results) -> pl.Series:
     return pl.Series(STATUSES).gather(np.select(applies, range(len(applies)), len(applies)))
 
 
-def note(results: Results, coefficients: pl.DataFrame) -> pl.Series:
+def note(results: FitArrays, coefficients: pl.DataFrame) -> pl.Series:
     plan, count = results.plan, len(results.plan.groups)
     blank = pl.Series(dtype=pl.String).clear(count)
     notes = [*_why_not_fitted(plan), *_left_out(plan, coefficients), *_limits(results)]
@@ -84,7 +84,7 @@ def _left_out(plan: Plan, coefficients: pl.DataFrame) -> list[Note]:
     return notes
 
 
-def _limits(results: Results) -> list[Note]:
+def _limits(results: FitArrays) -> list[Note]:
     df, constant = results.group("df_residual"), results.group("constant") == 1
     exact = (results.group("sigma") == 0) & ~constant
     notes = [

@@ -1,16 +1,15 @@
 """All that is known of each group, without its rows. Summaries of partitions merge into that of the whole."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from regpipe.core import pooling
 from regpipe.errors import DataError
 from regpipe.model.groups import GROUP, in_key_order
-from regpipe.schema.names import result_keys
+from regpipe.schema.names import beside_keys, result_keys
 from regpipe.tables.part import Part
 
 REASONS_NAMED = 3
@@ -22,16 +21,17 @@ class Summary:
     coefficients: pl.DataFrame
     glance: pl.DataFrame
     anova: pl.DataFrame
-    evidence: pl.DataFrame
     fits: pl.DataFrame | None
-    pool: pooling.Pool | None
     excluded: Counter[str]
+    frames: Mapping[str, Mapping[str, pl.DataFrame]]  # each analysis's own, by name
 
     @classmethod
-    def of(cls, part: Part, pool: pooling.Pool | None) -> "Summary":
-        excluded = Counter(part.plan.rows.exclusions.counts())
-        tables = (part.coefficients, part.glance, part.anova, part.evidence, part.fits)
-        return cls(part.plan.groups.keys, *tables, pool, excluded)
+    def of(cls, part: Part, frames: Mapping[str, Mapping[str, pl.DataFrame]]) -> "Summary":
+        return cls(part.keys, part.coefficients, part.glance, part.anova, part.fits, part.excluded, frames)
+
+    @property
+    def has_fits(self) -> bool:
+        return self.fits is not None
 
     @classmethod
     def merged(cls, parts: Sequence["Summary"]) -> "Summary":
@@ -42,44 +42,50 @@ class Summary:
         renumbered = np.split(np.argsort(ordered[GROUP].to_numpy()), np.cumsum([len(p.keys) for p in parts]))
 
         def stacked(tables: Sequence[pl.DataFrame | None]) -> pl.DataFrame:
-            return pl.concat(
-                table.with_columns(pl.Series(GROUP, numbers[table[GROUP].to_numpy()]))
-                for table, numbers in zip(tables, renumbered, strict=False)
-                if table is not None
-            ).sort(GROUP, maintain_order=True)
+            given = [
+                (table, new) for table, new in zip(tables, renumbered, strict=False) if table is not None
+            ]
+            if GROUP not in given[0][0].columns:
+                return pl.concat((table for table, _ in given), how="vertical_relaxed")
+            numbered = (
+                table.with_columns(pl.Series(GROUP, new[table[GROUP].to_numpy()])) for table, new in given
+            )
+            return pl.concat(numbered, how="vertical_relaxed").sort(GROUP, maintain_order=True)
 
-        pools = [part.pool for part in parts if part.pool]
+        def frames_of(analysis: str) -> dict[str, pl.DataFrame]:
+            own = [part.frames[analysis] for part in parts]
+            return {name: stacked([each.get(name) for each in own]) for name in set().union(*own)}
+
         return cls(
             ordered.drop(GROUP).with_row_index(GROUP),
             stacked([part.coefficients for part in parts]),
             stacked([part.glance for part in parts]),
             stacked([part.anova for part in parts]),
-            stacked([part.evidence for part in parts]),
-            stacked([part.fits for part in parts]) if any(part.fits is not None for part in parts) else None,
-            pooling.merged(pools) if pools else None,
+            stacked([part.fits for part in parts]) if any(part.has_fits for part in parts) else None,
             sum((part.excluded for part in parts), Counter()),
+            {analysis: frames_of(analysis) for analysis in parts[0].frames},
         )
 
 
-def with_keys(table: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
-    """The table as it is published: the group's columns in place of `.group`."""
+def with_keys(table: pl.DataFrame, keys: pl.DataFrame, only: Sequence[str] | None = None) -> pl.DataFrame:
+    """The table as it is published: the group's columns, or `only` some, in place of `.group`."""
     names = [name for name in keys.columns if name != GROUP]
-    columns = {
-        new: keys[old].gather(table[GROUP]) for old, new in zip(names, result_keys(names), strict=True)
-    }
-    return pl.DataFrame(columns | table.drop(GROUP).to_dict())
+    published = dict(zip(names, result_keys(names), strict=True))
+    columns = {published[name]: keys[name].gather(table[GROUP]) for name in (names if only is None else only)}
+    results = {beside_keys(column.name, published.values()): column for column in table.drop(GROUP)}
+    return pl.DataFrame(columns | results)
 
 
 def nothing_fitted(glance: pl.DataFrame, excluded: Counter[str]) -> DataError:
     notes = Counter(glance["note"])
-    lines = [f"{note} ({_counted(groups, 'group')})" for note, groups in notes.most_common(REASONS_NAMED)]
+    lines = [f"{note} ({counted(groups, 'group')})" for note, groups in notes.most_common(REASONS_NAMED)]
     lines += [
-        f"{reason} ({_counted(rows, 'row')})"
+        f"{reason} ({counted(rows, 'row')})"
         for reason, rows in excluded.most_common(REASONS_NAMED)
         if reason != "its group was skipped"
     ]
     return DataError("\n  ".join(["No group could be fitted:", *lines]))
 
 
-def _counted(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"

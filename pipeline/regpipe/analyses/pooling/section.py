@@ -1,0 +1,48 @@
+"""Says whether one fit would do for all groups."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from regpipe.report.content import ReportSection
+from regpipe.report.model_kind import ModelKind
+from regpipe.report.numbers import number, p_clause
+from regpipe.report.sections import SectionWriter
+from regpipe.runs.saved import SavedRun
+
+
+class PoolingSection(SectionWriter[None]):
+    def opening(self) -> list[ReportSection]:
+        sentences = _sentences(self.run, self.subject.shape) if self.run.has("pooling") else []
+        return [ReportSection("across", "Across groups", sentences)] if sentences else []
+
+    def gather(self, groups: pl.DataFrame) -> Mapping[int, Any]:
+        return {}
+
+
+def _sentences(run: SavedRun, shape: ModelKind) -> list[str]:
+    tests = {row["hypothesis"]: row for row in run.table("pooling").iter_rows(named=True)}
+    tests = {name: row for name, row in tests.items() if row["p_value"] is not None}
+    differ = {name: row["p_value"] < 1 - shape.model.level for name, row in tests.items()}
+    evidence = {
+        name: f"(F\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{number(row['statistic'])} "
+        f"on {row['df']:,.0f} and {row['df_residual']:,.0f} df, {p_clause(row['p_value'])})"
+        for name, row in tests.items()
+    }
+    slopes, fit = ("slopes", "line") if shape.has_slope else ("coefficients, intercepts aside,", "fit")
+    if differ.get("slopes"):
+        return [f"The groups’ {slopes} differ {evidence['slopes']}, so one {fit} would not do for all."]
+    sentences = []
+    if "slopes" in tests:
+        sentences.append(f"The groups’ {slopes} do not clearly differ {evidence['slopes']}.")
+    if "intercepts" in tests:
+        levels = "Their intercepts" if sentences else "The groups’ intercepts"
+        levels = levels if shape.formula.terms else "The groups’ means"
+        if differ["intercepts"]:
+            sentences.append(f"{levels} differ {evidence['intercepts']}, so each group needs its own level.")
+        else:
+            sentences.append(
+                f"{levels} do not clearly differ {evidence['intercepts']}, so one {fit} might do for all."
+            )
+    return sentences

@@ -1,0 +1,73 @@
+"""A group's first predictions, as a table on its page."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from regpipe.report.content import GroupPage, Table, TableColumn
+from regpipe.report.fitted import Group
+from regpipe.report.groups import GROUP, Record, attach, records
+from regpipe.report.model_kind import ModelKind
+from regpipe.report.numbers import interval, number, percent
+from regpipe.report.pages.group import input_columns, response_format
+from regpipe.report.rows import COUNT
+from regpipe.report.sections import SectionWriter
+from regpipe.report.words.labels import Labels, folded
+from regpipe.report.words.tables import figures
+
+MOST_PREDICTIONS = 12
+
+
+class PredictionsSection(SectionWriter[object]):
+    def gather(self, groups: pl.DataFrame) -> dict[int, list[Record]]:
+        """The first few of each group, each with the count of them all."""
+        table = attach(self.run.scan("predictions"), groups, self.run.keys)
+        spelled = {folded(name): name for name in table.collect_schema()}
+        inputs = {
+            column: pl.col(spelled[folded(column)])
+            for column in self.subject.shape.formula.predictor_columns
+            if folded(column) in spelled
+        }
+        table = table.select(
+            pl.col(r"^\.(group|fitted|resid|extrapolated|(conf|pred)_(low|high))$"), **inputs
+        )
+        first, counts = pl.DataFrame(schema=table.collect_schema()), table.group_by(GROUP).len(COUNT)
+        for batch in table.collect_batches():
+            first = pl.concat([first, batch]).filter(pl.int_range(pl.len()).over(GROUP) < MOST_PREDICTIONS)
+        return records(first.join(counts.collect(engine="streaming"), on=GROUP, maintain_order="left"))
+
+    def page(self, page: GroupPage, group: Group, own: list[Record] | None) -> GroupPage:
+        if not own or not page.plots:
+            return page
+        return replace(
+            page, tables=page.tables | {"predictions": _table(self.subject.shape, self.subject.labels, own)}
+        )
+
+
+def _table(shape: ModelKind, labels: Labels, rows: list[Record]) -> Table:
+    level = percent(shape.model.level)
+    show = response_format(shape, labels)
+    margins = [None if row[".conf_high"] is None else row[".conf_high"] - row[".fitted"] for row in rows]
+
+    def intervals(kind: str) -> list[str]:
+        return [interval(row[f".{kind}_low"], row[f".{kind}_high"], show) for row in rows]
+
+    columns = [
+        *input_columns(shape, labels, rows),
+        figures(
+            "Predicted", (show(row[".fitted"], margin) for row, margin in zip(rows, margins, strict=True))
+        ),
+        TableColumn(f"{level} interval, mean", intervals("conf")),
+        TableColumn(f"{level} interval, new row", intervals("pred")),
+    ]
+    if any(row.get(".resid") is not None for row in rows):
+        columns.append(figures("Residual", (number(row[".resid"]) for row in rows)))
+    notes = [
+        "not estimable" if row[".fitted"] is None else "outside the data" * bool(row[".extrapolated"])
+        for row in rows
+    ]
+    if any(notes):
+        columns.append(TableColumn("", notes))
+    total = rows[0][COUNT]
+    cut = f"The first {len(rows)} of {total:,}; the table “predictions” has them all." * (total > len(rows))
+    return Table(f"Predictions of {labels.title(shape.formula.response)}", columns, cut)

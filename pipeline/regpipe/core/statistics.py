@@ -1,0 +1,84 @@
+"""Fits one block of groups, and works out the numbers of the result tables."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from regpipe.core import diagnostics, inference
+from regpipe.core.arrays import Floats, Ints, floats
+from regpipe.core.covariance import covariance
+from regpipe.core.influence import Influence, influence
+from regpipe.core.predict import Predictor
+from regpipe.core.problem import Problem
+from regpipe.core.solve import Solution, solve
+
+
+@dataclass(frozen=True)
+class Options:
+    standard_errors: str
+    lags: int | None
+    level: float
+    terms: int
+    one_predictor: bool
+
+
+@dataclass(frozen=True)
+class BlockStatistics:
+    by_group: dict[str, Floats]
+    by_column: dict[str, Floats]
+    by_pair: dict[str, Floats]  # (groups, columns, columns)
+    by_term: dict[str, Floats]
+    by_row: dict[str, Floats]
+
+
+@dataclass(frozen=True)
+class BlockFit:
+    """What further tests of a block can start from."""
+
+    solution: Solution
+    influence: Influence
+    bend: diagnostics.Bend
+    unweighted_q: Floats  # spread is modelled on the predictors as they are, not as weighted
+    durbin_watson: Floats
+
+
+@np.errstate(all="ignore")
+def fit_block(
+    problem: Problem, term_of_column: Ints, clusters: Ints | None, options: Options
+) -> tuple[BlockFit, BlockStatistics]:
+    fit = solve(problem)
+    rows = influence(fit)
+    errors = covariance(fit, rows.hat, options.standard_errors, clusters, options.lags)
+    line = Predictor.of(fit)
+    unweighted = fit.qr if problem.weights is None else replace(problem, weights=None).decomposed()[0]
+    bend, serial = diagnostics.reset(fit), diagnostics.durbin_watson(fit.unit_residual, problem.present)
+    return BlockFit(fit, rows, bend, unweighted.q, serial), BlockStatistics(
+        by_group={
+            **inference.goodness(fit),
+            **inference.overall_test(fit, errors),
+            **(inference.five_summaries(fit) if options.one_predictor else {}),
+            "bp_p_value": diagnostics.breusch_pagan(fit, unweighted.q),
+            "reset_p_value": bend.p_value,
+            "durbin_watson": serial,
+            "outlier_p_value": diagnostics.bonferroni_outlier(fit, rows),
+            "residual_length": fit.residual_length,
+            "rounding": fit.rounding,
+            "df_tests": errors.df,
+            "constant": floats(fit.constant),
+        },
+        by_column={
+            **inference.coefficients(fit, errors, options.level),
+            "centre": line.centre,
+            "centred": line.centred,
+            "slack": line.slack,
+        },
+        by_pair={"basis": line.basis} | ({} if errors.meat is None else {"meat": errors.meat}),
+        by_term=inference.sums_of_squares(fit, term_of_column, options.terms),
+        by_row={
+            ".resid": fit.residual if problem.weights is None else fit.residual / problem.root_weight,
+            ".hat": rows.hat,
+            ".sigma": rows.sigma,
+            ".cooksd": rows.cooksd,
+            ".std_resid": rows.std_resid,
+        },
+    )

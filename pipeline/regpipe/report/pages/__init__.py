@@ -1,0 +1,1 @@
+"""The content of the opening and of each group's page."""

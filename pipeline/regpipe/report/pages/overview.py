@@ -1,0 +1,153 @@
+"""The first pages: the verdict, where to look, and what the run did."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from regpipe.analyses import FINDINGS
+from regpipe.report.content import (
+    Flagged,
+    GroupPage,
+    KindSummary,
+    Overview,
+    ReportSection,
+)
+from regpipe.report.groups import GROUP, NAME, RANK
+from regpipe.report.numbers import count
+from regpipe.report.pdf.measure import shortened
+from regpipe.report.plots.plot import QUARTER, THIRD, Axis, Marks, Plot, Points
+from regpipe.report.sections import Subject, link
+from regpipe.report.verdict import verdict
+from regpipe.report.words import findings
+from regpipe.report.words.tables import error_kind
+from regpipe.runs.manifest import SAME_INPUT
+from regpipe.runs.saved import SavedRun
+
+MOST_PICTURES, MOST_FLAGGED, MOST_NAMES, MOST_INPUTS = 8, 8, 24, 3
+ALL_CLEAR = "The tests found no clear bend, outlier or other fault; with few rows they can miss one."
+LONGEST_FACT = 130  # ems; run.json has the whole
+FEW_FLAGGED = 4  # these need no summary by kind
+
+
+def overview(subject: Subject, pages: list[GroupPage], across: ReportSection | None) -> Overview:
+    """`pages` are the first few, whose plots are shown small."""
+    run, judged = subject.run, verdict(subject.run, 0)
+    found = subject.linked(run.scan("findings")).sort(RANK, maintain_order=True).collect()
+    pictured = {page.anchor: page.plots[0] for page in pages if run.keys and page.findings and page.plots}
+    a_row = 3 if len(pictured) in (5, 6) else 4
+    flagged = _flagged(found, pictured, THIRD if a_row == 3 else QUARTER)
+    all_clear = " ".join(filter(None, [ALL_CLEAR, *(writer.all_clear() for writer in subject.writers)]))
+    return Overview(
+        _facts(run),
+        judged.headline,
+        "" if found.height else all_clear,
+        judged.same_input,
+        _kinds(subject, found) if len(flagged) > FEW_FLAGGED else [],
+        flagged,
+        judged.left_out - len(flagged),
+        a_row,
+        # The verdict has this one.
+        [each for each in run.manifest.notices if each != SAME_INPUT],
+        _joined([across, *(section for writer in subject.writers for section in writer.opening())]),
+    )
+
+
+def _joined(sections: list[ReportSection | None]) -> dict[str, ReportSection]:
+    by_name: dict[str, ReportSection] = {}
+    for each in filter(None, sections):
+        first = by_name.get(each.name, replace(each, sentences=[], plots=[], tables=[]))
+        by_name[each.name] = replace(
+            first,
+            sentences=first.sentences + each.sentences,
+            plots=first.plots + each.plots,
+            tables=first.tables + each.tables,
+        )
+    return by_name
+
+
+def _flagged(found: pl.DataFrame, pictured: dict[str, Plot], width: float) -> list[Flagged]:
+    plots = {anchor: _thumbnail(plot, width) for anchor, plot in pictured.items()}
+    first = found.filter(pl.col(RANK).rank("dense") <= MOST_FLAGGED)
+    flagged = []
+    for own in first.partition_by(RANK):
+        group = link(own[NAME][0], own[GROUP][0])
+        messages = [findings.finding(row) for row in own.iter_rows(named=True)]
+        flagged.append(Flagged(group, messages, plots.get(group.anchor or "")))
+    return flagged
+
+
+def _thumbnail(plot: Plot, width: float) -> Plot:
+    layers = tuple(
+        replace(layer, labels=())
+        if isinstance(layer, Marks)
+        else replace(layer, size=1.1 if len(layer.x) < 60 else 0.7)
+        if isinstance(layer, Points) and layer.size is None
+        else layer
+        for layer in plot.layers
+    )
+    side: Axis = replace(plot.y, names=()) if plot.y.names else plot.y
+    return replace(plot, y=side, layers=layers, width=width, height=22, caption="", legend=())
+
+
+def _kinds(subject: Subject, found: pl.DataFrame) -> list[KindSummary]:
+    kinds, writers = [], {kind.name: each for each in subject.writers for kind in each.analysis.findings}
+    for (kind,), own in found.partition_by("finding", as_dict=True).items():
+        usual = {findings.meaning(FINDINGS[kind].meaning, subject.shape.is_straight): own}
+        by_meaning = (writers[kind].summarised(kind, own) if kind in writers else None) or usual
+        for meaning, rows in by_meaning.items():
+            rows = rows.unique(RANK).sort(RANK)
+            links = [link(*row) for row in rows.head(MOST_NAMES).select(NAME, GROUP).iter_rows()]
+            kinds.append(
+                KindSummary(findings.label(kind), meaning.removesuffix(".") + ":", rows.height, links)
+            )
+    return [kind for kind in kinds if kind.count]
+
+
+def _facts(run: SavedRun) -> list[tuple[str, str]]:
+    model, manifest = run.model, run.manifest
+    described = [model.formula]
+    if model.group_by:
+        described.append(f"fitted for each {' and '.join(model.group_by)}")
+    if model.weights:
+        described.append(f"weights {model.weights}")
+    if model.standard_errors != "classical":
+        described.append(f"standard errors {error_kind(model)}")
+    facts = [("Model", ", ".join(described))]
+    facts += [("Scope", "This report covers only your groups.")] if run.partial else _source(run)
+    facts.append(("Rows", _rows(run)))
+    if run.keys and set(statuses := {k: n for k, n in manifest.groups.items() if n}) - {"ok"}:
+        facts.append(("Groups", ", ".join(f"{n:,} {STATUSES[status]}" for status, n in statuses.items())))
+    return facts
+
+
+STATUSES = {
+    "ok": "fitted",
+    "aliased": "fitted without a term",
+    "saturated": "with too few rows for errors",
+    "skipped": "skipped",
+    "empty": "with no usable row",
+}
+
+
+def _rows(run: SavedRun) -> str:
+    manifest, data = run.manifest, run.manifest.data
+    reasons = sorted(manifest.rows_excluded.items(), key=lambda each: -each[1])
+    text = f"{manifest.rows_used:,} used, {sum(manifest.rows_excluded.values()):,} excluded"
+    if reasons:
+        listed = [f"{reason}: {amount:,}" for reason, amount in reasons[:5]]
+        text += f" ({'; '.join(listed)}{'; and others' * (len(reasons) > 5)})"
+    if where := manifest.config["data"].get("where"):
+        text += f". Of the {data.rows_read:,} read, the condition “{where}” removed {data.removed_by_where:,}"
+        if data.removed_by_empty_cell:
+            text += f", and another {data.removed_by_empty_cell:,} only because a cell was empty"
+    return text
+
+
+def _source(run: SavedRun) -> list[tuple[str, str]]:
+    data = run.manifest.data
+    names = ", ".join(each.name for each in data.inputs[:MOST_INPUTS])
+    if (more := len(data.inputs) - MOST_INPUTS) > 0:
+        names += f" and {count(more, 'more file')}"
+    how = [*data.how, *(f"{column.name}: {column.how}" for column in data.columns if column.how)]
+    facts = {"Source": names, "Query": run.manifest.config["data"].get("query"), "Read as": "; ".join(how)}
+    return [(name, shortened(text, LONGEST_FACT)) for name, text in facts.items() if text]

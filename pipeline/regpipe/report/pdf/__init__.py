@@ -1,0 +1,1 @@
+"""Paper, type and layout; printing parts, and binding them into one PDF."""

@@ -1,0 +1,273 @@
+"""Draws a plot with matplotlib, as a small SVG without any text.
+
+The page sets the labels over it, so they fall back across fonts and keep their size on a phone.
+Each layer is one path: WeasyPrint's time goes by the number of SVG elements.
+"""
+
+import io
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from matplotlib.backends.backend_svg import RendererSVG
+from matplotlib.colors import to_rgba
+from matplotlib.markers import MarkerStyle
+from matplotlib.path import Path
+from matplotlib.transforms import IdentityTransform
+
+from regpipe.report.pdf.measure import shortened, width
+from regpipe.report.pdf.paper import MM_PER_REM
+from regpipe.report.plots.plot import (
+    ALERT,
+    REFERENCE,
+    Band,
+    Floats,
+    Layer,
+    Line,
+    Marks,
+    Plot,
+    Points,
+    Rule,
+    Style,
+    segments,
+)
+from regpipe.report.plots.ticks import Ticks, padded_range, ticks
+
+UNITS_PER_MM = 10
+GRID, FRAME = Style("#e4e8ec"), Style("#7b8794")
+LABEL_MM = 0.76 * MM_PER_REM  # the size of a label's type
+NAME_SHARE = 0.38  # of a plot's width, at most
+RING = 1.5  # mm, its radius
+LABEL_GAP, OVERHANG = 1.2, 1  # ems
+NO_METADATA: dict[str, Any] = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+
+
+@dataclass(frozen=True)
+class PlacedText:
+    """Text at a place given in per cent of the picture, from its top left."""
+
+    text: str
+    left: float = 0
+    top: float = 0
+    anchor: str | None = None
+
+
+@dataclass(frozen=True)
+class Picture:
+    source: str
+    size: tuple[int, int]
+    x_title: str
+    y_title: str
+    x_labels: list[PlacedText]
+    y_labels: list[PlacedText]
+    marks: list[PlacedText]
+    gutter: int  # for `y_labels`, in half ems
+
+
+class _Canvas:
+    def __init__(self, width: float, height: float) -> None:
+        self.width, self.height = round(width * UNITS_PER_MM), round(height * UNITS_PER_MM)
+        self._svg = io.StringIO()
+        self._renderer = RendererSVG(self.width, self.height, self._svg, metadata=NO_METADATA)  # type: ignore[no-untyped-call]
+
+    def paint(
+        self, path: Path, style: Style, width: float = 0, opacity: float = 1, cap: str = "butt"
+    ) -> None:
+        """Strokes the path; without a width, fills it."""
+        colour = to_rgba(style.colour, opacity)
+        pen = self._renderer.new_gc()
+        pen.set_foreground(colour, isRGBA=True)
+        pen.set_linewidth(width * UNITS_PER_MM)
+        pen.set_capstyle(cap)  # type: ignore[arg-type]
+        if style.dashes and width and cap == "butt":
+            pen.set_dashes(0, [dash * width * UNITS_PER_MM for dash in style.dashes])
+        path.should_simplify = False
+        self._renderer.draw_path(pen, path, IdentityTransform(), None if width else colour)  # type: ignore[no-untyped-call]
+
+    def line(self, x: Floats, y: Floats, style: Style, width: float, opacity: float = 1) -> None:
+        if np.isfinite(x + y).any():
+            self.paint(Path(np.column_stack([x, y]).round(1)), style, width, opacity)
+
+    def points(self, x: Floats, y: Floats, style: Style, size: float, opacity: float = 1) -> None:
+        centres = np.column_stack([x, y]).round()
+        centres = centres[np.isfinite(centres).all(axis=1)]
+        if not len(centres):
+            return
+        if style.marker == "o":  # The shortest way to write a dot is a tiny stroke with round ends.
+            outline = np.array([[0, 0], [0.1, 0]])
+        else:
+            marker = MarkerStyle(style.marker)
+            outline = np.asarray(marker.get_path().transformed(marker.get_transform()).vertices)[:-1]
+            outline = (outline * size * UNITS_PER_MM * {"s": 0.9, "D": 0.85}.get(style.marker, 1.15)).round()
+        codes = np.tile([Path.MOVETO] + [Path.LINETO] * (len(outline) - 1), len(centres))
+        path = Path((centres[:, None] + outline).reshape(-1, 2), codes)
+        self.paint(path, style, size if style.marker == "o" else 0, opacity, "round")
+
+    def data_url(self) -> str:
+        self._renderer.finalize()  # type: ignore[no-untyped-call]
+        svg = self._svg.getvalue()
+        svg = re.sub(r"(?s)<defs>.*?</defs>| xmlns:xlink=\S+", "", svg[svg.index("<svg") :])
+        svg = " ".join(svg.split()).replace(" L ", "L").replace(" M ", "M")
+        svg = svg.replace("<svg ", '<svg stroke-linejoin="round" ').replace("#", "%23").replace('"', "'")
+        return "data:image/svg+xml," + svg.replace("<", "%3C").replace(">", "%3E")
+
+
+@dataclass(frozen=True)
+class _Scale:
+    low: float
+    high: float
+    length: int
+
+    def __call__(self, values: Any) -> Floats:
+        share = (np.asarray(values, np.float64) - self.low) / (self.high - self.low)
+        return np.clip(share, -20, 20) * self.length
+
+    def percent(self, value: float) -> float:
+        return round((value - self.low) / (self.high - self.low) * 100, 1)
+
+
+def draw(plot: Plot) -> Picture:
+    y = _Scale(*_y_limits(plot), round(plot.height * UNITS_PER_MM))
+    up = _y_ticks(plot, y)
+    gutter = math.ceil(2 * (0.6 + max([1.5, *map(width, up.labels)])))
+    canvas = _Canvas(plot.width - gutter / 2 * LABEL_MM, plot.height)
+    x = _Scale(*_x_limits(plot), canvas.width)
+    across = _x_ticks(plot, x)
+    _frame(canvas, x(across.values), y(up.values))
+    for layer in plot.layers:
+        _layer(canvas, layer, x, y, plot)
+    anchors = [name.anchor for name in plot.y.names] if plot.y.names else [None] * len(up.values)
+    return Picture(
+        canvas.data_url(),
+        (canvas.width, canvas.height),
+        across.titled(plot.x.title),
+        up.titled(plot.y.title),
+        [PlacedText(text, left=x.percent(at)) for at, text in zip(across.values, across.labels, strict=True)],
+        [
+            PlacedText(text, top=round(100 - y.percent(at), 1), anchor=anchor)
+            for at, text, anchor in zip(up.values, up.labels, anchors, strict=True)
+        ],
+        list(_mark_labels(plot, x, y)),
+        gutter,
+    )
+
+
+def swatch(style: Style) -> str:
+    """A legend's picture of a series."""
+    canvas = _Canvas(9, 2.4)
+    canvas.line(np.array([0.0, 90]), np.array([12.0, 12]), style, 0.45)
+    if style.marker:
+        canvas.points(np.array([45.0]), np.array([12.0]), style, 1.7)
+    return canvas.data_url()
+
+
+def _x_limits(plot: Plot) -> tuple[float, float]:
+    values = [np.atleast_1d(layer.x) for layer in plot.layers if layer.x is not None]
+    return plot.x.limits or padded_range(
+        np.concatenate([np.empty(0), *values]), plot.x.dates, _ring_room(plot, plot.width * 0.8)
+    )
+
+
+def _y_limits(plot: Plot) -> tuple[float, float]:
+    if plot.y.limits:
+        return plot.y.limits
+    own = [np.atleast_1d(each.y) for each in plot.layers if not isinstance(each, Band) and each.y is not None]
+    values = np.concatenate([np.empty(0), *own])
+    low, high = padded_range(values, plot.y.dates)
+    # A tiny group's band can dwarf its points, so a band widens the axis only so far.
+    reach = (high - low) / 3
+    bands = [edge for each in plot.layers if isinstance(each, Band) for edge in (each.low, each.high)]
+    return padded_range(
+        np.concatenate([values, *bands]).clip(low - reach, high + reach),
+        plot.y.dates,
+        _ring_room(plot, plot.height),
+    )
+
+
+def _ring_room(plot: Plot, length: float) -> float:
+    """The padding, as a share of the data's range, that keeps a ring round an outermost point whole."""
+    ringed = any(isinstance(layer, Marks) and len(layer.x) for layer in plot.layers)
+    return ringed * (RING + 0.4) / (length - 2 * (RING + 0.4))
+
+
+def _x_ticks(plot: Plot, scale: _Scale) -> Ticks:
+    """As many as stay clear of each other and of the next figure."""
+    ems = scale.length / UNITS_PER_MM / LABEL_MM
+    found = ticks(scale.low, scale.high, max(3, min(7, round(ems / 4.5))), plot.x.dates)
+    places = [scale.percent(value) / 100 * ems for value in found.values]
+    halves = [width(label) / 2 for label in found.labels]
+    inside = [i for i, place in enumerate(places) if place + halves[i] <= ems + OVERHANG]
+    for stride in range(1, len(inside) + 1):
+        kept = inside[::stride]
+        if all(places[b] - places[a] >= halves[a] + halves[b] + LABEL_GAP for a, b in pairwise(kept)):
+            return Ticks([found.values[i] for i in kept], [found.labels[i] for i in kept], found.context)
+    return found
+
+
+def _y_ticks(plot: Plot, scale: _Scale) -> Ticks:
+    if (names := plot.y.names) is None:
+        return ticks(scale.low, scale.high, max(3, min(6, round(plot.height / 10))), plot.y.dates)
+    room = NAME_SHARE * plot.width / LABEL_MM
+    return Ticks([name.at for name in names], [shortened(name.text, room) for name in names])
+
+
+def _frame(canvas: _Canvas, x: Floats, y: Floats) -> None:
+    left, right = np.zeros(len(y)), np.full(len(y), canvas.width, np.float64)
+    canvas.line(segments(left, right), segments(y, y), GRID, 0.15)
+    base = np.full(len(x), 1.0)
+    canvas.line(
+        np.concatenate([segments(x, x), [0, canvas.width]]),
+        np.concatenate([segments(base, base + 10), [1, 1]]),
+        FRAME,
+        0.2,
+    )
+
+
+def _layer(canvas: _Canvas, layer: Layer, x: _Scale, y: _Scale, plot: Plot) -> None:
+    match layer:
+        case Points():
+            _points(canvas, layer, x(layer.x), y(layer.y), plot)
+        case Line():
+            canvas.line(x(layer.x), y(layer.y), layer.style, layer.width, layer.opacity)
+        case Band():
+            known = np.isfinite(layer.low + layer.high)
+            if known.any():
+                along, low, high = x(layer.x[known]), y(layer.low[known]), y(layer.high[known])
+                outline = np.column_stack([np.r_[along, along[::-1]], np.r_[low, high[::-1]]])
+                canvas.paint(Path(outline.round(1)), layer.style, opacity=0.15)
+        case Rule():
+            across = x([x.low, x.high] if layer.x is None else [layer.x] * 2)
+            canvas.line(across, y([y.low, y.high] if layer.y is None else [layer.y] * 2), REFERENCE, 0.25)
+        case Marks():
+            for centre in zip(x(layer.x).round(), y(layer.y).round(), strict=True):
+                if math.isfinite(sum(centre)):
+                    ring = Path.circle(centre, RING * UNITS_PER_MM)
+                    canvas.paint(Path(np.asarray(ring.vertices).round(1), ring.codes), ALERT, 0.35)
+
+
+def _points(canvas: _Canvas, layer: Points, x: Floats, y: Floats, plot: Plot) -> None:
+    crowd = sum(len(each.x) for each in plot.layers if isinstance(each, Points))
+    size = layer.size or float(np.clip(0.24 * math.sqrt(plot.width * plot.height / max(crowd, 1)), 0.85, 1.6))
+    if layer.weights is not None and len(x):
+        # Five sizes, with areas that follow the weights as far as the eye can use.
+        steps = np.ceil(5 * np.sqrt(layer.weights / layer.weights.max())).clip(1, 5)
+        for step in np.unique(steps):
+            scaled = size * (0.4 + 0.25 * step) if steps.min() < 5 else size
+            canvas.points(x[steps == step], y[steps == step], layer.style, scaled, layer.opacity)
+        return
+    # Dots of one path do not darken each other, so a crowd is laid down in a few coats.
+    coats = 1 if layer.opacity == 1 else min(4, 1 + len(x) // 120)
+    for coat in range(coats):
+        canvas.points(x[coat::coats], y[coat::coats], layer.style, size, layer.opacity - 0.08 * (coats - 1))
+
+
+def _mark_labels(plot: Plot, x: _Scale, y: _Scale) -> Iterator[PlacedText]:
+    for layer in plot.layers:
+        if isinstance(layer, Marks) and layer.labels:
+            for across, up, text in zip(layer.x.tolist(), layer.y.tolist(), layer.labels, strict=True):
+                if math.isfinite(across + up):
+                    yield PlacedText(text, x.percent(across), round(100 - y.percent(up), 1))

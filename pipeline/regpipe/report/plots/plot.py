@@ -1,0 +1,126 @@
+"""A plot as plain data, in the data's own units. `drawing` turns it into a picture."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regpipe.report.pdf.paper import TEXT_WIDTH
+
+Floats = NDArray[np.float64]
+# The widths of the columns that report.css has for figures, by their classes.
+MAIN, SIDE, WIDE, HALF, THIRD, QUARTER = (
+    TEXT_WIDTH * each for each in (0.57, 0.389, 0.75, 0.479, 0.306, 0.227)
+)
+
+
+@dataclass(frozen=True)
+class Style:
+    """Series differ in shape and dash as well as colour, so that they read in grey."""
+
+    colour: str
+    marker: str = "o"
+    dashes: tuple[float, ...] = ()
+
+
+DATA = Style("#44566a")
+FAINT = Style("#a9b4bf")
+FIT = Style("#0b62a4")
+ALERT = Style("#c2410c", "D")
+REFERENCE = Style("#5b6875", dashes=(4, 3))
+# Okabe and Ito's colours, which colour-blind readers tell apart.
+SERIES = (
+    Style("#0072b2"),
+    Style("#d55e00", "^", (4, 1.5)),
+    Style("#009e73", "s", (1, 1.2)),
+    Style("#1c2733", "D", (5, 1.2, 1, 1.2)),
+    Style("#cc79a7", "v", (2, 2)),
+    Style("#e69f00", "P", (8, 2)),
+)
+
+
+@dataclass(frozen=True)
+class Points:
+    x: Floats
+    y: Floats
+    style: Style = DATA
+    size: float | None = None  # mm; by default, smaller the more there are
+    opacity: float = 0.7
+    weights: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Line:
+    """NaN lifts the pen."""
+
+    x: Floats
+    y: Floats
+    style: Style = FIT
+    width: float = 0.5  # mm
+    opacity: float = 1.0
+
+
+@dataclass(frozen=True)
+class Band:
+    x: Floats
+    low: Floats
+    high: Floats
+    style: Style = FIT
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A dashed line right across the plot, at one value of x or of y."""
+
+    x: float | None = None
+    y: float | None = None
+
+
+@dataclass(frozen=True)
+class Marks:
+    """Rings round the points that a finding is about."""
+
+    x: Floats
+    y: Floats
+    labels: tuple[str, ...]
+
+
+Layer = Points | Line | Band | Rule | Marks
+
+
+@dataclass(frozen=True)
+class Name:
+    """A row of a plot that has names, not numbers, down its side."""
+
+    at: float
+    text: str
+    anchor: str | None = None
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str = ""
+    dates: bool = False  # days since 1970
+    names: tuple[Name, ...] | None = None
+    limits: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Plot:
+    title: str
+    x: Axis
+    y: Axis
+    layers: tuple[Layer, ...]
+    width: float  # with the labels down its side, in mm as printed on A4
+    height: float  # of the plotting area
+    caption: str = ""
+    legend: tuple[tuple[str, Style], ...] = ()
+
+    @property
+    def is_wide(self) -> bool:
+        return self.width > HALF
+
+
+def segments(starts: Floats, ends: Floats) -> Floats:
+    """One coordinate of separate strokes, for a `Line`."""
+    return np.column_stack([starts, ends, np.full(len(starts), np.nan)]).ravel()

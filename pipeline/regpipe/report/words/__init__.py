@@ -1,0 +1,1 @@
+"""Numbers, names and fits in words and as tables of text."""

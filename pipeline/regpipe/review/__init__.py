@@ -1,1 +1,0 @@
-"""Where to look: checks, changes since the last run, and the findings that rank the groups."""

@@ -1,0 +1,18 @@
+"""A table as a Parquet file."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+
+def write_table(frame: pl.DataFrame, file: Path, **packing: Any) -> None:
+    try:
+        frame.write_parquet(file, **packing)
+    except (pl.exceptions.ComputeError, OSError) as error:
+        # Polars reports a full disk as a fault of its Parquet writer, with the system's code in the text.
+        if found := re.search(r"\(os error (\d+)\)", str(error)):
+            raise OSError(code := int(found[1]), os.strerror(code), str(file)) from None
+        raise
