@@ -1,10 +1,10 @@
 """What can be told about a delivery before there is a run to deliver."""
 
+from regpipe.analyses import TABLES
 from regpipe.config import Config
 from regpipe.deliver.destinations import configured
 from regpipe.deliver.outcome import Outcome
 from regpipe.errors import ConfigError, did_you_mean
-from regpipe.schema.names import TABLES
 
 
 def check_settings(config: Config) -> None:
