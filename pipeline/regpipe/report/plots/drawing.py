@@ -24,6 +24,7 @@ from regpipe.report.pdf.paper import MM_PER_REM
 from regpipe.report.plots.plot import (
     ALERT,
     REFERENCE,
+    Axis,
     Band,
     Floats,
     Layer,
@@ -35,13 +36,14 @@ from regpipe.report.plots.plot import (
     Style,
     segments,
 )
-from regpipe.report.plots.ticks import Ticks, padded_range, ticks
+from regpipe.report.plots.ticks import Ticks, log_ticks, padded_range, ticks
 
 UNITS_PER_MM = 10
 GRID, FRAME = Style("#e4e8ec"), Style("#7b8794")
 LABEL_MM = 0.76 * MM_PER_REM  # the size of a label's type
 NAME_SHARE = 0.38  # of a plot's width, at most
 RING = 1.5  # mm, its radius
+HOLLOW_LINE = 0.25  # mm
 LABEL_GAP, OVERHANG = 1.2, 1  # ems
 NO_METADATA: dict[str, Any] = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 
@@ -97,15 +99,21 @@ class _Canvas:
         centres = centres[np.isfinite(centres).all(axis=1)]
         if not len(centres):
             return
-        if style.marker == "o":  # The shortest way to write a dot is a tiny stroke with round ends.
+        is_dot = style.marker == "o" and not style.hollow
+        if is_dot:  # The shortest way to write a dot is a tiny stroke with round ends.
             outline = np.array([[0, 0], [0.1, 0]])
+        elif style.marker == "o":
+            outline = (
+                np.asarray(Path.unit_regular_polygon(12).vertices)[:-1] * size * UNITS_PER_MM / 2
+            ).round(1)
         else:
             marker = MarkerStyle(style.marker)
             outline = np.asarray(marker.get_path().transformed(marker.get_transform()).vertices)[:-1]
             outline = (outline * size * UNITS_PER_MM * {"s": 0.9, "D": 0.85}.get(style.marker, 1.15)).round()
+        outline = np.vstack([outline, outline[:1]]) if style.hollow else outline
         codes = np.tile([Path.MOVETO] + [Path.LINETO] * (len(outline) - 1), len(centres))
         path = Path((centres[:, None] + outline).reshape(-1, 2), codes)
-        self.paint(path, style, size if style.marker == "o" else 0, opacity, "round")
+        self.paint(path, style, size if is_dot else HOLLOW_LINE * style.hollow, opacity, "round")
 
     def data_url(self) -> str:
         self._renderer.finalize()  # type: ignore[no-untyped-call]
@@ -118,25 +126,31 @@ class _Canvas:
 
 @dataclass(frozen=True)
 class _Scale:
-    low: float
+    axis: Axis
+    low: float  # as the axis scales it
     high: float
     length: int
 
     def __call__(self, values: Any) -> Floats:
-        share = (np.asarray(values, np.float64) - self.low) / (self.high - self.low)
+        share = (self.axis.scaled(values) - self.low) / (self.high - self.low)
         return np.clip(share, -20, 20) * self.length
 
     def percent(self, value: float) -> float:
-        return round((value - self.low) / (self.high - self.low) * 100, 1)
+        return round((float(self.axis.scaled(value)) - self.low) / (self.high - self.low) * 100, 1)
+
+    def ticks(self, most: int) -> Ticks:
+        if self.axis.log:
+            return log_ticks(self.low, self.high, most)
+        return ticks(self.low, self.high, most, self.axis.dates)
 
 
 def draw(plot: Plot) -> Picture:
-    y = _Scale(*_y_limits(plot), round(plot.height * UNITS_PER_MM))
+    y = _Scale(plot.y, *_y_limits(plot), round(plot.height * UNITS_PER_MM))
     up = _y_ticks(plot, y)
     gutter = math.ceil(2 * (0.6 + max([1.5, *map(width, up.labels)])))
     canvas = _Canvas(plot.width - gutter / 2 * LABEL_MM, plot.height)
-    x = _Scale(*_x_limits(plot), canvas.width)
-    across = _x_ticks(plot, x)
+    x = _Scale(plot.x, *_x_limits(plot), canvas.width)
+    across = _x_ticks(x)
     _frame(canvas, x(across.values), y(up.values))
     for layer in plot.layers:
         _layer(canvas, layer, x, y, plot)
@@ -159,30 +173,32 @@ def draw(plot: Plot) -> Picture:
 def swatch(style: Style) -> str:
     """A legend's picture of a series."""
     canvas = _Canvas(9, 2.4)
-    canvas.line(np.array([0.0, 90]), np.array([12.0, 12]), style, 0.45)
+    if not style.hollow:
+        canvas.line(np.array([0.0, 90]), np.array([12.0, 12]), style, 0.45)
     if style.marker:
         canvas.points(np.array([45.0]), np.array([12.0]), style, 1.7)
     return canvas.data_url()
 
 
 def _x_limits(plot: Plot) -> tuple[float, float]:
-    values = [np.atleast_1d(layer.x) for layer in plot.layers if layer.x is not None]
-    return plot.x.limits or padded_range(
-        np.concatenate([np.empty(0), *values]), plot.x.dates, _ring_room(plot, plot.width * 0.8)
-    )
+    if plot.x.limits:
+        return tuple(plot.x.scaled(plot.x.limits).tolist())
+    own = [np.atleast_1d(layer.x) for layer in plot.layers if layer.x is not None]
+    values = plot.x.scaled(np.concatenate([np.empty(0), *own]))
+    return padded_range(values, plot.x.dates, _ring_room(plot, plot.width * 0.8))
 
 
 def _y_limits(plot: Plot) -> tuple[float, float]:
     if plot.y.limits:
-        return plot.y.limits
+        return tuple(plot.y.scaled(plot.y.limits).tolist())
     own = [np.atleast_1d(each.y) for each in plot.layers if not isinstance(each, Band) and each.y is not None]
-    values = np.concatenate([np.empty(0), *own])
+    values = plot.y.scaled(np.concatenate([np.empty(0), *own]))
     low, high = padded_range(values, plot.y.dates)
     # A tiny group's band can dwarf its points, so a band widens the axis only so far.
     reach = (high - low) / 3
     bands = [edge for each in plot.layers if isinstance(each, Band) for edge in (each.low, each.high)]
     return padded_range(
-        np.concatenate([values, *bands]).clip(low - reach, high + reach),
+        np.concatenate([values, *map(plot.y.scaled, bands)]).clip(low - reach, high + reach),
         plot.y.dates,
         _ring_room(plot, plot.height),
     )
@@ -194,10 +210,10 @@ def _ring_room(plot: Plot, length: float) -> float:
     return ringed * (RING + 0.4) / (length - 2 * (RING + 0.4))
 
 
-def _x_ticks(plot: Plot, scale: _Scale) -> Ticks:
+def _x_ticks(scale: _Scale) -> Ticks:
     """As many as stay clear of each other and of the next figure."""
     ems = scale.length / UNITS_PER_MM / LABEL_MM
-    found = ticks(scale.low, scale.high, max(3, min(7, round(ems / 4.5))), plot.x.dates)
+    found = scale.ticks(max(3, min(7, round(ems / 4.5))))
     places = [scale.percent(value) / 100 * ems for value in found.values]
     halves = [width(label) / 2 for label in found.labels]
     inside = [i for i, place in enumerate(places) if place + halves[i] <= ems + OVERHANG]
@@ -210,7 +226,7 @@ def _x_ticks(plot: Plot, scale: _Scale) -> Ticks:
 
 def _y_ticks(plot: Plot, scale: _Scale) -> Ticks:
     if (names := plot.y.names) is None:
-        return ticks(scale.low, scale.high, max(3, min(6, round(plot.height / 10))), plot.y.dates)
+        return scale.ticks(max(3, min(6, round(plot.height / 10))))
     room = NAME_SHARE * plot.width / LABEL_MM
     return Ticks([name.at for name in names], [shortened(name.text, room) for name in names])
 
@@ -234,14 +250,15 @@ def _layer(canvas: _Canvas, layer: Layer, x: _Scale, y: _Scale, plot: Plot) -> N
         case Line():
             canvas.line(x(layer.x), y(layer.y), layer.style, layer.width, layer.opacity)
         case Band():
-            known = np.isfinite(layer.low + layer.high)
-            if known.any():
-                along, low, high = x(layer.x[known]), y(layer.low[known]), y(layer.high[known])
+            edges = np.array([x(layer.x), y(layer.low), y(layer.high)])
+            along, low, high = edges[:, np.isfinite(layer.low + layer.high + edges.sum(axis=0))]
+            if len(along):
                 outline = np.column_stack([np.r_[along, along[::-1]], np.r_[low, high[::-1]]])
                 canvas.paint(Path(outline.round(1)), layer.style, opacity=0.15)
         case Rule():
-            across = x([x.low, x.high] if layer.x is None else [layer.x] * 2)
-            canvas.line(across, y([y.low, y.high] if layer.y is None else [layer.y] * 2), REFERENCE, 0.25)
+            across = np.array([0.0, x.length]) if layer.x is None else x([layer.x] * 2)
+            up = np.array([0.0, y.length]) if layer.y is None else y([layer.y] * 2)
+            canvas.line(across, up, REFERENCE, 0.25)
         case Marks():
             for centre in zip(x(layer.x).round(), y(layer.y).round(), strict=True):
                 if math.isfinite(sum(centre)):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from regpipe.report.pdf.paper import TEXT_WIDTH
 
@@ -21,6 +21,7 @@ class Style:
     colour: str
     marker: str = "o"
     dashes: tuple[float, ...] = ()
+    hollow: bool = False  # for points that the fit did not use
 
 
 DATA = Style("#44566a")
@@ -103,6 +104,11 @@ class Axis:
     dates: bool = False  # days since 1970
     names: tuple[Name, ...] | None = None
     limits: tuple[float, float] | None = None
+    log: bool = False  # what is not above zero is then left off
+
+    def scaled(self, values: ArrayLike) -> Floats:
+        numbers = np.asarray(values, np.float64)
+        return np.log10(np.where(numbers > 0, numbers, np.nan)) if self.log else numbers
 
 
 @dataclass(frozen=True, eq=False)

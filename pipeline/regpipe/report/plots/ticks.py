@@ -50,6 +50,23 @@ def ticks(low: float, high: float, most: int, dated: bool = False) -> Ticks:
     return Ticks(values, [_label(value, step, first_digit, last_digit) for value in values])
 
 
+def log_ticks(low: float, high: float, most: int) -> Ticks:
+    """`low` and `high` are powers of ten."""
+    if high - low < 1:
+        return ticks(10**low, 10**high, most)
+    stride = math.ceil((high - low) / most)
+    digits = (1, 2, 5) if 3 * (high - low) <= most + 1 else (1, 3) if high - low < 2 else (1,)
+    found = [
+        (digit * 10.0**power, power)
+        for power in range(math.floor(low), math.ceil(high) + 1)
+        for digit in digits
+        if power % stride == 0 and low <= power + math.log10(digit) <= high
+    ]
+    return Ticks(
+        [value for value, _ in found], [_label(value, value, power, power) for value, power in found]
+    )
+
+
 def _label(value: float, step: float, first_digit: int, last_digit: int) -> str:
     if abs(value) < step / 2:
         return "0"
