@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import polars as pl
 
+from regpipe.config.findings import FindingsConfig
 from regpipe.config.model import ModelConfig
 from regpipe.core.arrays import Floats
 from regpipe.model.design import Design
@@ -44,6 +45,7 @@ class Computation(Generic[Settings]):
     settings: Settings
     model: ModelConfig
     columns: Sequence[ColumnReading]
+    wanted: FindingsConfig
     _sample: Callable[[], pl.DataFrame]
 
     @cached_property

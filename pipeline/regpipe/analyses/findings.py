@@ -33,10 +33,11 @@ def found(
     return Found(kind, rows.with_columns(pl.col(name[1:]).alias(name) for name in kept))
 
 
-def ranked(findings: Sequence[Found]) -> pl.DataFrame:
+def ranked(findings: Sequence[Found], ignored: Sequence[str]) -> pl.DataFrame:
     urgency = pl.col(".urgency")
     return (
         pl.concat(map(_with_words, findings))
+        .filter(~pl.col("finding").is_in(ignored))
         .with_columns(need=urgency.max().over(GROUP), count=pl.len().over(GROUP))
         .sort("need", "count", GROUP, urgency, descending=[True, True, False, True], maintain_order=True)
         .with_columns((pl.col(GROUP).rle_id().cast(pl.Int64) + 1).alias(".rank"))

@@ -14,8 +14,9 @@ from regpipe.analyses.findings import ranked
 from regpipe.analyses.significance import Cutoff, cutoff
 from regpipe.config.data import DataConfig
 from regpipe.config.model import ModelConfig
+from regpipe.core.arrays import Ints
 from regpipe.model import Fits
-from regpipe.model.groups import GROUP
+from regpipe.model.groups import GROUP, set_numbers
 from regpipe.model.levels import check_references
 from regpipe.runs.saved import SavedRun
 from regpipe.schema.account import Account
@@ -61,8 +62,13 @@ class Fleet:
         return self.summary.keys
 
     @cached_property
+    def sets(self) -> Ints:
+        """For each group, the number of those that it is compared with: see `model.compare_within`."""
+        return set_numbers(self.keys, self.model.compare_within)
+
+    @cached_property
     def coefficients(self) -> pl.DataFrame:
-        return with_p_adjusted(self.summary.coefficients)
+        return with_p_adjusted(self.summary.coefficients, self.sets)
 
     @cached_property
     def glance(self) -> pl.DataFrame:
@@ -119,7 +125,7 @@ class Fleet:
                     (each.keys for each in self.outputs if each.keys is not None), key=len, default=None
                 )
                 found = [finding for each in self.outputs for finding in each.findings]
-                return self._published(name, ranked(found), keys)
+                return self._published(name, ranked(found, self.computations[0].wanted.ignore), keys)
         for output in map(self.output, self._adding_to(name)):
             if name in output.tables:
                 return self._published(name, output.tables[name], output.keys, output.keyed_by.get(name))

@@ -1,7 +1,7 @@
 """The analyses of one job, and what they do with the rows of some whole groups."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -31,7 +31,9 @@ def computations(config: Config, columns: Sequence[ColumnReading], rows: pl.Data
     """`rows` is the whole table or one batch. A sample of it is taken only when it is asked for."""
     model, design = config.model, Design.of(config.model.parsed, columns)
     return [
-        kind(analysis, settings, model, columns, partial(kind.sample_of, rows, model, design))
+        kind(
+            analysis, settings, model, columns, config.findings, partial(kind.sample_of, rows, model, design)
+        )
         for analysis, settings in config.analyses
         if analysis.computation and (kind := analysis.computation_class())
     ]
@@ -46,7 +48,7 @@ def with_samples(last: Computations, samples: Sequence[Sequence[pl.DataFrame]]) 
     whole = []
     for each, own in zip(last, zip(*samples, strict=True), strict=True):
         sample = each.sample_of(pl.concat(own), each.model, each.design) if own[1:] else own[0]
-        whole.append(type(each)(each.analysis, each.settings, each.model, each.columns, sample.clone))
+        whole.append(replace(each, _sample=sample.clone))
     return whole
 
 

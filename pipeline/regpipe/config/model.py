@@ -29,6 +29,7 @@ class ModelConfig(Section):
     level: float = Field(0.95, gt=0, lt=1)
     reference: dict[str, Cell] = Field(default_factory=dict)
     min_rows: PositiveInt = 1
+    compare_within: OneOrMore[Text] = ()  # where it is not given, `Config` fills in the job's default
 
     @cached_property
     def parsed(self) -> Formula:
@@ -67,6 +68,12 @@ class ModelConfig(Section):
             raise ValueError('lags needs standard_errors = "newey-west".')
         if len({key.casefold() for key in self.group_by}) < len(self.group_by):
             raise ValueError("group_by names a column twice.")
+        for key in self.compare_within:
+            if key not in self.group_by or self.compare_within.count(key) > 1:
+                raise ValueError(
+                    f'compare_within names "{key}", but takes only columns of group_by, each once.'
+                    f"{did_you_mean(key, set(self.group_by) - {key})}"
+                )
         if reserved := next((name for name in self.roles.by_column if RESERVED.fullmatch(name)), None):
             raise ValueError(f'the name "{reserved}" has a meaning of its own here. Rename that column.')
         columns = self.parsed.predictor_columns

@@ -8,6 +8,7 @@ from pydantic import ByteSize, Field, PositiveInt, PrivateAttr, create_model, fi
 from regpipe.analyses import ANALYSES
 from regpipe.config.data import DataConfig
 from regpipe.config.delivery import ArchiveConfig, EmailConfig, PublishConfig, WebhookConfig
+from regpipe.config.findings import FindingsConfig
 from regpipe.config.model import ModelConfig
 from regpipe.config.report import Label, ReportConfig
 from regpipe.config.section import OneOrMore, Section, Text
@@ -55,6 +56,7 @@ class Config(AnalysisSections):
     title: Text | None = None
     data: DataConfig
     model: ModelConfig
+    findings: FindingsConfig = FindingsConfig()
     labels: dict[str, Label] = Field(default_factory=dict)
     report: ReportConfig = ReportConfig()
     output: OutputConfig = OutputConfig()
@@ -72,6 +74,18 @@ class Config(AnalysisSections):
         for analysis, settings in self.analyses:
             if analysis.setting and analysis.setting.check:
                 analysis.setting.check(settings, self.model)
+        return self
+
+    @model_validator(mode="after")
+    def _compares_like_with_like(self) -> Self:
+        """Fills in `model.compare_within`, so that the saved run has it too."""
+        keys: set[str] = set()
+        for analysis, settings in self.analyses:
+            if analysis.setting and analysis.setting.compare_within:
+                keys.update(analysis.setting.compare_within(settings, self.model))
+        within = tuple(key for key in self.model.group_by if key in keys)
+        if within and "compare_within" not in self.model.model_fields_set:
+            vars(self)["model"] = self.model.model_copy(update={"compare_within": within})
         return self
 
     @property

@@ -66,6 +66,11 @@ def in_key_order(frame: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     return frame.sort(by, nulls_last=True, maintain_order=True) if by else frame
 
 
+def set_numbers(keys: pl.DataFrame, within: Sequence[str]) -> Ints:
+    """For each row, which set of the keys `within` it has. Sets are numbered from 0, in key order."""
+    return Groups.of(keys, within).of_row
+
+
 def with_own_text(rows: pl.DataFrame) -> pl.DataFrame:
     """Text that is taken from a frame keeps all that frame's text in memory, until it is copied."""
     return pl.DataFrame([column + "" if column.dtype == pl.String else column for column in rows])

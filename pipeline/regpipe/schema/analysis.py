@@ -3,7 +3,7 @@
 Descriptions are read with the config, so they import no numeric library at the top of a file.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from pkgutil import resolve_name
@@ -63,9 +63,8 @@ class Setting:
     check: "Callable[[Any, ModelConfig], None] | None" = (
         None  # raises ValueError if it does not suit the model
     )
-    roles: "Callable[[Any, ModelConfig], Roles] | None" = (
-        None  # the columns that it needs besides the model's
-    )
+    roles: "Callable[[Any, ModelConfig], Roles] | None" = None  # the further columns that it needs
+    compare_within: "Callable[[Any, ModelConfig], Iterable[str]] | None" = None  # the default that it sets
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import polars as pl
 
 from regpipe.core.arrays import Floats, Ints
 from regpipe.model.fits import nulled
+from regpipe.model.groups import GROUP
 
 
 def benjamini_hochberg(p: Floats, family: Ints) -> Floats:
@@ -22,8 +23,11 @@ def benjamini_hochberg(p: Floats, family: Ints) -> Floats:
     return adjusted
 
 
-def with_p_adjusted(coefficients: pl.DataFrame) -> pl.DataFrame:
+def with_p_adjusted(coefficients: pl.DataFrame, sets: Ints) -> pl.DataFrame:
+    """A family is one term in one set of groups. `sets` is by group."""
     term = coefficients["term"]
     family = term.cast(pl.Categorical(pl.Categories.random())).to_physical().to_numpy().astype(np.intp)
+    if sets.any():
+        family = np.unique(family * len(sets) + sets[coefficients[GROUP].to_numpy()], return_inverse=True)[1]
     adjusted = nulled(benjamini_hochberg(coefficients["p_value"].to_numpy(), family))
     return coefficients.drop("reference").hstack([adjusted.alias("p_adjusted"), coefficients["reference"]])

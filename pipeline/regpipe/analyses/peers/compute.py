@@ -32,7 +32,8 @@ class Peers(Computation[None]):
     def _slopes(self, fleet: Fleet, own: Frames) -> pl.DataFrame:
         coefficients = fleet.summary.coefficients
         df_tests = own["groups"]["df_tests"].gather(coefficients[GROUP])
-        return fleet.once(self, lambda: _with_peers(coefficients.with_columns(df_tests), self.design))
+        sets = pl.Series("set", fleet.sets).gather(coefficients[GROUP])
+        return fleet.once(self, lambda: _with_peers(coefficients.with_columns(df_tests, sets), self.design))
 
 
 def _with_peers(coefficients: pl.DataFrame, design: Design) -> pl.DataFrame:
@@ -48,14 +49,14 @@ def _with_peers(coefficients: pl.DataFrame, design: Design) -> pl.DataFrame:
         slopes = slopes.filter(~pl.col("term").str.contains(f"(^|:){pl.escape_regex(label)}"))
 
     def quantile(column: str, share: float) -> pl.Expr:
-        return pl.col(column).quantile(share, "linear").over("term", "meaning")
+        return pl.col(column).quantile(share, "linear").over("set", "term", "meaning")
 
     slopes = slopes.with_columns(
         low=quantile("estimate", 0.25),
         median=quantile("estimate", 0.5),
         high=quantile("estimate", 0.75),
         usual_error=quantile("std_error", 0.5),
-        peers=pl.len().over("term", "meaning"),
+        peers=pl.len().over("set", "term", "meaning"),
     ).filter(pl.col("peers") >= MIN_GROUPS)
     seen = ((pl.col("high") - pl.col("low")) / NORMAL_IQR) ** 2
     between, own = (seen - pl.col("usual_error") ** 2).clip(0), pl.col("std_error") ** 2

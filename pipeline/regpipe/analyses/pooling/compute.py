@@ -1,6 +1,6 @@
 """The `pooling` table. Its fits need one design for all groups, where each group's own can differ."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,12 +10,13 @@ from regpipe.analyses.computation import Computation, Frames, Output
 from regpipe.analyses.fleet import Fleet
 from regpipe.config.model import ModelConfig
 from regpipe.core import pooling
-from regpipe.core.arrays import Floats
+from regpipe.core.arrays import Floats, Ints
 from regpipe.core.blocks import Block, blocks
 from regpipe.engine.threads import in_threads, serial_blas
 from regpipe.formula import Call, Variable
 from regpipe.model.bases import plain_power_constants
 from regpipe.model.design import Design, Slot, float32_columns, tolerances
+from regpipe.model.groups import GROUP, set_numbers
 from regpipe.model.usable_rows import Learned, learn_levels
 from regpipe.model.values import Values, scale_calls
 from regpipe.tables.part import Part
@@ -34,23 +35,44 @@ class Pooling(Computation[None]):
         return _common_design(self.model, self.design, self.sample)
 
     def in_partition(self, part: Part) -> Frames:
-        if isinstance(self._common, str) or not (pool := self._common.pool(part)):
+        ok = np.flatnonzero((part.glance["status"] == "ok").to_numpy())
+        if isinstance(self._common, str) or not ok.size:
             return {}
-        # One row, so that the pools of the partitions stack.
-        return {"pool": pl.DataFrame([pl.Series(k, np.ravel(v)).implode() for k, v in vars(pool).items()])}
+        members, pools = self._common.pools(part, ok, set_numbers(part.keys, self.model.compare_within))
+        # A set goes by one of its groups, which the fleet knows again.
+        flat = {name: each.reshape(len(members), -1) for name, each in vars(pools).items()}
+        return {"pools": pl.DataFrame({GROUP: members} | {name: pl.Series(a) for name, a in flat.items()})}
 
     def across(self, fleet: Fleet, own: Frames) -> Output:
         if isinstance(self._common, str):
             return Output(notices=[f"The tests across groups are left out: {self._common}"])
-        width, pools = len(self._common.slots), []
-        for row in own["pool"].iter_slices(1) if own else ():
-            within, means, weights, *totals = (column[0].to_numpy() for column in row)
-            shaped = within.reshape(-1, width), means.reshape(-1, width), weights
-            pools.append(pooling.Pool(*shaped, *(each.item() for each in totals)))
-        if sum(len(each.weights) for each in pools) < 2:
+        if not own:
             return Output()
+        parts, width = own["pools"], len(self._common.slots)
+        shapes = {"mean": (-1, width), "within": (-1, width, width), "between": (-1, width, width)}
+        pools = pooling.Pools(
+            **{c.name: c.to_numpy().reshape(shapes.get(c.name, -1)) for c in parts.drop(GROUP)}
+        )
         with serial_blas():
-            return Output({"pooling": self._common.table(pooling.merged(pools) if pools[1:] else pools[0])})
+            members, pools = _by_set(parts[GROUP].to_numpy(), pools, fleet.sets)
+            tests = pooling.pooling_tests(pools, self.model.parsed.intercept, self._common.tolerance)
+        if not (several := pools.groups > 1).any():
+            return Output()
+        table = pl.concat(
+            pl.DataFrame({GROUP: members, "hypothesis": name} | vars(test))
+            .with_row_index("set")
+            .filter(several)
+            for name, test in tests.items()
+        )
+        table = table.sort("set", maintain_order=True).drop("set").fill_nan(None)
+        table = table.cast({"df": pl.Int64, "df_residual": pl.Int64})
+        return Output({"pooling": table}, keyed_by={"pooling": self.model.compare_within})
+
+
+def _by_set(members: Ints, pools: pooling.Pools, sets: Ints) -> tuple[Ints, pooling.Pools]:
+    """One pool for each set, in their order, and one of its groups. `members` has a group of each pool."""
+    _, first, numbers = np.unique(sets[members], return_index=True, return_inverse=True)
+    return members[first], pooling.merged(pools, numbers)
 
 
 @dataclass(frozen=True)
@@ -62,28 +84,27 @@ class CommonDesign:
     slots: tuple[Slot, ...]
     float32_columns: set[str]
 
-    def pool(self, part: Part) -> pooling.Pool | None:
+    @property
+    def tolerance(self) -> Floats:
+        return tolerances(self.slots, self.float32_columns)
+
+    def pools(self, part: Part, groups: Ints, sets: Ints) -> tuple[Ints, pooling.Pools]:
         plan, values = part.plan, part.plan.rows.values
         rows = plan.rows
         if self.learned.levels or self.learned.constants:
             one_group = np.zeros(part.frame.height, np.intp)
             values = replace(values, group_of_row=lambda: one_group, constants=self.learned.constants)
             rows = replace(rows, ingredients=self.learned.ingredients(self.design, values))
-        tolerance = tolerances(self.slots, self.float32_columns)
 
         @np.errstate(all="ignore")
-        def pool_block(block: Block) -> pooling.Pool:
-            return pooling.pool(rows.problem(self.slots, tolerance, *block.rows()))
+        def pool_block(block: Block) -> tuple[Ints, pooling.Pools]:
+            problem = rows.problem(self.slots, self.tolerance, *block.rows())
+            return _by_set(block.groups, pooling.pools(problem), sets)
 
-        ok = np.flatnonzero((part.glance["status"] == "ok").to_numpy())
-        pools = in_threads(pool_block, list(blocks(plan.usable, ok, len(self.slots))), part.results.threads)
+        tasks = list(blocks(plan.usable, groups, len(self.slots)))
+        members, pools = zip(*in_threads(pool_block, tasks, part.results.threads), strict=True)
         with serial_blas():
-            return pooling.merged(pools) if pools else None
-
-    def table(self, pool: pooling.Pool) -> pl.DataFrame:
-        tolerance = tolerances(self.slots, self.float32_columns)
-        tests = pooling.pooling_tests(pool, self.design.formula.intercept, tolerance)
-        return pl.DataFrame([asdict(test) for test in tests]).fill_nan(None)
+            return _by_set(np.concatenate(members), pooling.stacked(pools), sets)
 
 
 def _sample_for_design(frame: pl.DataFrame, design: Design) -> pl.DataFrame:

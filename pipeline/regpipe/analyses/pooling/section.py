@@ -5,24 +5,39 @@ from typing import Any
 
 import polars as pl
 
+from regpipe.analyses import TABLES
 from regpipe.report.content import ReportSection
+from regpipe.report.groups import NAME, group_name
 from regpipe.report.model_kind import ModelKind
 from regpipe.report.numbers import number, p_clause
 from regpipe.report.sections import SectionWriter
-from regpipe.runs.saved import SavedRun
+from regpipe.schema.names import beside_keys
+
+MOST_SETS = 6
 
 
 class PoolingSection(SectionWriter[None]):
     def opening(self) -> list[ReportSection]:
-        sentences = _sentences(self.run, self.subject.shape) if self.run.has("pooling") else []
+        if not self.run.has("pooling"):
+            return []
+        run, shape, table = self.run, self.subject.shape, self.run.table("pooling")
+        within = [run.keys[run.model.group_by.index(key)] for key in run.model.compare_within]
+        names = {beside_keys(name, run.keys): name for name in TABLES["pooling"].columns}
+        table = table.select(group_name(within), *(pl.col(c).alias(name) for c, name in names.items()))
+        sentences = []
+        for start in range(0, min(table.height, 2 * MOST_SETS), 2):
+            if said := " ".join(_sentences(table.slice(start, 2), shape)):
+                sentences.append(f"{table[NAME][start]}: {said[0].lower()}{said[1:]}" if within else said)
+        if (more := table.height // 2 - MOST_SETS) > 0:
+            sentences.append(f"The table “pooling” has these tests for {more:,} more.")
         return [ReportSection("across", "Across groups", sentences)] if sentences else []
 
     def gather(self, groups: pl.DataFrame) -> Mapping[int, Any]:
         return {}
 
 
-def _sentences(run: SavedRun, shape: ModelKind) -> list[str]:
-    tests = {row["hypothesis"]: row for row in run.table("pooling").iter_rows(named=True)}
+def _sentences(table: pl.DataFrame, shape: ModelKind) -> list[str]:
+    tests = {row["hypothesis"]: row for row in table.iter_rows(named=True)}
     tests = {name: row for name, row in tests.items() if row["p_value"] is not None}
     differ = {name: row["p_value"] < 1 - shape.model.level for name, row in tests.items()}
     evidence = {

@@ -9,7 +9,17 @@ from regpipe.formula import Term
 from regpipe.report import rows
 from regpipe.report.content import GroupPage, ReportSection
 from regpipe.report.fitted import CURVE_POINTS, X, cells_of, curves, fits_of
-from regpipe.report.groups import GROUP, KEY_SEPARATOR, NAME, PAGED, RANK, anchor, attach, spoken_name
+from regpipe.report.groups import (
+    GROUP,
+    KEY_SEPARATOR,
+    NAME,
+    PAGED,
+    RANK,
+    anchor,
+    attach,
+    group_name,
+    spoken_name,
+)
 from regpipe.report.model_kind import ModelKind
 from regpipe.report.numbers import count, number, percent
 from regpipe.report.pdf.measure import shortened
@@ -37,7 +47,8 @@ from regpipe.runs.saved import SavedRun
 from regpipe.schema.names import NOT_FITTED
 
 MOST_FORESTS, MOST_NAMED, MOST_INTERVALS, MOST_LINES, MOST_PICKED_OUT = 4, 30, 160, 150, 4
-SPOKEN = ".spoken"
+MOST_SETS = 4
+SPOKEN, SET = ".spoken", ".set"
 HEIGHT = 52  # mm
 
 
@@ -110,6 +121,36 @@ def _title(shape: ModelKind, labels: Labels, term: str, reference: str | None) -
 
 
 def across(
+    run: SavedRun,
+    shape: ModelKind,
+    labels: Labels,
+    groups: pl.DataFrame,
+    estimates: list[Estimates],
+    pages: list[GroupPage],
+) -> ReportSection | None:
+    """With `compare_within`, for each of the first few sets of groups by itself."""
+    within = [run.keys[run.model.group_by.index(key)] for key in run.model.compare_within]
+    if not within:
+        return _side_by_side(run, shape, labels, groups, estimates, pages)
+    fellows = groups.filter(pl.len().over(within) > 1).with_columns(group_name(within).alias(SET))
+    names, plots = fellows[SET].unique(maintain_order=True), []
+    for name in names.head(MOST_SETS):
+        own = fellows.filter(pl.col(SET) == name)
+        theirs = [
+            replace(each, groups=each.groups.join(own, on=GROUP, how="semi", maintain_order="left"))
+            for each in estimates[:1]
+        ]
+        if section := _side_by_side(run, shape, labels, own, theirs, pages):
+            plots += [
+                replace(plot, width=HALF, caption=f"{shortened(name, 40)}. {plot.caption}")
+                for plot in section.plots
+            ]
+    said = f"Groups are compared only within each {' and '.join(map(labels.name, run.model.compare_within))}"
+    said += f"; the plots show {MOST_SETS} of {len(names):,}." if len(names) > MOST_SETS else "."
+    return ReportSection("across", "Across groups", [said], plots) if plots else None
+
+
+def _side_by_side(
     run: SavedRun,
     shape: ModelKind,
     labels: Labels,
