@@ -3,12 +3,15 @@ BIN := .venv/bin
 PANGO_DEBIAN := libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0
 HAS_PANGO := $(BIN)/python -c "import weasyprint" >/dev/null 2>&1
 
-.PHONY: demo test lint install pango benchmark compare-with-r lock
+.PHONY: demo test test-all lint install pango benchmark compare-with-r lock
 
 demo: install  ## Run the penguins example, and print the path of its PDF
 	$(BIN)/regpipe run configs/penguins.toml
 
-test: install  ## Run the tests
+test: install  ## Run the quick tests
+	$(BIN)/pytest -n auto --maxprocesses 4 -m "not slow"
+
+test-all: install  ## Run the slow system tests too
 	$(BIN)/pytest -n auto --maxprocesses 4
 
 lint: .venv/installed  ## Check style, types and the direction of imports

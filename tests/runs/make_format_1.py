@@ -1,4 +1,7 @@
-"""Writes the run folders in format-1/. Once a release has made runs of format 1, they must never change."""
+"""Writes the run folders that format-1/ lacks. Run it with regpipe as of commit c105151.
+
+Those that are there must never change.
+"""
 
 import math
 import shutil
@@ -10,21 +13,35 @@ from pathlib import Path
 SAMPLES = Path(__file__).with_name("format-1")
 SHARED = """
 data.path = "data.csv"
-model.group_by = ["site"]
 check = [{ name = "Tight fit", require = "sigma < 1" }]
 report.formats = []
 output.tables = []
 """
 LINE = """
+model.group_by = ["site"]
 model.formula = "y ~ x"
 predict.at = [{ x = 4 }]
 """
 CURVE = """
+model.group_by = ["site"]
 model.formula = "y ~ poly(x, 2) + scale(w) + kind"
 model.weights = "w"
 model.standard_errors = "HC3"
 predict.at = [{ x = 4, w = 2, kind = "b" }]
 """
+# Its keys are named like result columns: `term` like one of that release's, and the others like later ones.
+KEYS = """
+model.group_by = ["model", "sample", "n", "term"]
+model.formula = "y ~ x"
+predict.at = [{ x = 4 }]
+"""
+
+
+def keyed_data(night):
+    header, *lines = data(night).splitlines()
+    return "".join(
+        [f"{header.replace('site', 'model')},sample,n,term\n", *(f"{line},S1,7,spring\n" for line in lines)]
+    )
 
 
 def data(night):
@@ -38,13 +55,14 @@ def data(night):
 
 
 def main():
-    shutil.rmtree(SAMPLES, ignore_errors=True)
-    for name, model in (("line", LINE), ("curve", CURVE)):
+    for name, model, rows in (("line", LINE, data), ("curve", CURVE, data), ("keys", KEYS, keyed_data)):
+        if (SAMPLES / name).exists():
+            continue
         with tempfile.TemporaryDirectory() as folder:
             config = Path(folder, f"{name}.toml")
             config.write_text(f"{model}{SHARED}")
             for night in range(2):
-                config.with_name("data.csv").write_text(data(night))
+                config.with_name("data.csv").write_text(rows(night))
                 subprocess.run([sys.executable, "-m", "regpipe", "run", "--quiet", config], check=True)
             shutil.copytree(Path(folder, "reports", name, "latest"), SAMPLES / name)
 

@@ -89,8 +89,8 @@ class Fits:
         return variable in self.design.factors
 
     def terms(self) -> pl.DataFrame:
-        """A row for each coefficient: the keys, `term`, `.term_index` and the `.levels` in it."""
-        return self._with_keys(self._names.drop("reference"))
+        """A row for each coefficient: the keys, `.term_index` and the `.levels` in it."""
+        return self._with_keys(self._names.drop("term", "reference"))
 
     def levels(self) -> pl.DataFrame:
         """The keys, `.variable` and `.level`, with each group's reference first."""
