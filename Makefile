@@ -3,7 +3,7 @@ BIN := .venv/bin
 PANGO_DEBIAN := libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0
 HAS_PANGO := $(BIN)/python -c "import weasyprint" >/dev/null 2>&1
 
-.PHONY: demo test test-all lint install pango benchmark compare-with-r lock
+.PHONY: demo test test-all lint install pango benchmark compare-with-r kills lock
 
 demo: install  ## Run the penguins example, and print the path of its PDF
 	$(BIN)/regpipe run configs/penguins.toml
@@ -22,6 +22,9 @@ lint: .venv/installed  ## Check style, types and the direction of imports
 
 compare-with-r: .venv/installed  ## Fit 400 random models here and in R
 	$(BIN)/python tests/r/compare.py
+
+kills: install  ## Kill 204 runs at random points of their delivery
+	REGPIPE_KILLS=34 $(BIN)/pytest -m slow tests/deliver/test_random_kills.py
 
 benchmark: install  ## Time regpipe beside its peers; ONLY="fitting reading" picks parts
 	$(BIN)/python -m pip install --quiet --constraint requirements.lock --group benchmark

@@ -30,6 +30,10 @@ FORKS.set_forkserver_preload(
         "regpipe.report.pdf.binding",
         "regpipe.report.plots.drawing",
         "weasyprint",
+        "sqlalchemy.dialects.postgresql",
+        "sqlalchemy.dialects.sqlite",
+        "psycopg",
+        "botocore.session",
     ]
 )
 

@@ -21,6 +21,7 @@ from regpipe.runs.saved import SavedRun
 
 STEPS = {"os.rename", "os.symlink", "shutil.rmtree", "smtplib.connect"}
 MANY_SITES = {f"Site {number}": 2 for number in range(120)}
+pytestmark = pytest.mark.slow
 
 
 def remains(job):

@@ -35,7 +35,7 @@ def test_a_night_with_a_finding(job, smtp, bucket):
     del archived["SHA256SUMS"], local["delivery.json"]
     assert archived == local
 
-    assert "left to deliver" in job("deliver").stdout
+    assert "left to deliver" in job("deliver", env={"SMTP_PASSWORD": ""}).stdout
     assert len(smtp.mails) == 1
 
 

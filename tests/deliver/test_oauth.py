@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from regpipe.config.delivery import EmailConfig
 from regpipe.deliver import mail
 from regpipe.deliver.letters import Letter
-from regpipe.errors import ConfigError, DeliveryError
+from regpipe.errors import DeliveryError
 
 SECRET = "s3cr3t~+&= é"
 pytestmark = pytest.mark.usefixtures("pauses")
@@ -18,6 +18,7 @@ pytestmark = pytest.mark.usefixtures("pauses")
 def tokens(start_website, smtp, monkeypatch):
     monkeypatch.setenv("MAIL_SECRET", SECRET)
     site = start_website(tls=True)
+    monkeypatch.delenv("SSL_CERT_FILE")  # email.ca_file vouches for it
     site.usual = grant(smtp, "t0ken")
     return site
 
@@ -90,5 +91,5 @@ def test_unsafe_or_incomplete_settings_are_refused(smtp, tokens, monkeypatch):
         with pytest.raises(ValidationError, match=message):
             section(smtp, url, **changes)
     monkeypatch.delenv("MAIL_SECRET")
-    with pytest.raises(ConfigError, match="MAIL_SECRET"):
+    with pytest.raises(DeliveryError, match="MAIL_SECRET"):
         send(smtp, tokens)

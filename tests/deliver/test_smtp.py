@@ -77,14 +77,14 @@ def test_a_password_with_accents_and_a_final_line_break(smtp, mailer, monkeypatc
 
 def test_what_the_machine_lacks_is_named(smtp, mailer, tmp_path):
     with pytest.raises(ConfigError, match=r"\(UNSET_PASSWORD\) is not set"):
-        mailer(smtp, password_env="UNSET_PASSWORD")
+        mailer(smtp, password_env="UNSET_PASSWORD").check()
     with pytest.raises(ConfigError, match=r"names is not set"):
-        mailer(smtp, password_env="hunter2")
+        mailer(smtp, password_env="hunter2").check()
     with pytest.raises(ConfigError, match=r"absent\.pem cannot be read"):
-        mailer(smtp, ca_file="absent.pem")
+        mailer(smtp, ca_file="absent.pem").check()
     (tmp_path / "wrong.pem").write_text("no certificate")
     with pytest.raises(ConfigError, match="holds no PEM certificate"):
-        mailer(smtp, ca_file="wrong.pem")
+        mailer(smtp, ca_file="wrong.pem").check()
 
 
 def test_only_passing_refusals_are_retried_and_nobody_gets_two(smtp, mailer, pauses):

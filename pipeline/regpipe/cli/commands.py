@@ -73,21 +73,26 @@ def run(
     file: ConfigFile,
     output_dir: OutputDir = None,
     quiet: Quiet = False,
-    no_deliver: Annotated[
-        bool, typer.Option("--no-deliver", help="A trial: send and archive nothing.")
-    ] = False,
+    no_deliver: Annotated[bool, typer.Option("--no-deliver", help="A trial: deliver nothing.")] = False,
 ) -> None:
     """Run every stage: load, fit, augment, render, deliver."""
     with _command(quiet) as console:
         config = _read(file, output_dir)
-        with _mailing_failure(config, console, not no_deliver), _holding(config) as output:
+        with _telling_failure(config, console, not no_deliver), _holding(config) as output:
             from regpipe import stages
 
             stages.run(config, output, console, rendering=True, delivering=not no_deliver)
 
 
 @app.command()
-def validate(file: ConfigFile, output_dir: OutputDir = None, quiet: Quiet = False) -> None:
+def validate(
+    file: ConfigFile,
+    output_dir: OutputDir = None,
+    quiet: Quiet = False,
+    connect: Annotated[
+        bool, typer.Option("--connect", help="Also log in to each destination, and send nothing.")
+    ] = False,
+) -> None:
     """Check the config and the data, and write nothing."""
     with _command(quiet) as console:
         config = _read(file, output_dir)
@@ -101,6 +106,8 @@ def validate(file: ConfigFile, output_dir: OutputDir = None, quiet: Quiet = Fals
             recap.of_data(saved, console)
         deliver.check_ready(config)
         console.warn(*deliver.notices(config))
+        if connect:
+            deliver.connect(config).conclude(console)
         console.say("The config and the data are ready to run.")
 
 
@@ -128,7 +135,7 @@ def render(
 def deliver(
     file: ConfigFile, run_id: RunId = None, output_dir: OutputDir = None, quiet: Quiet = False
 ) -> None:
-    """Email and archive what a saved run still owes."""
+    """Send what a saved run still owes to its destinations."""
     with _command(quiet) as console, _holding(config := _read(file, output_dir)) as output:
         from regpipe import stages
 
@@ -213,14 +220,14 @@ def _holding(config: "Config") -> "AbstractContextManager[Output]":
 
 
 @contextmanager
-def _mailing_failure(config: "Config", console: Console, wanted: bool) -> Iterator[None]:
+def _telling_failure(config: "Config", console: Console, wanted: bool) -> Iterator[None]:
     try:
         yield
     except (
         DeliveryError,
         CheckError,
         KeyboardInterrupt,
-    ):  # already mailed, or seen by whoever pressed the key
+    ):  # already told, or seen by whoever pressed the key
         raise
     except BaseException as error:
         if wanted:

@@ -4,6 +4,7 @@ import json
 import os
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -49,7 +50,7 @@ def write_starter(data: Path, formula: str, group_by: Sequence[str], to: Path | 
         raise ConfigError(f"{file} exists already. Remove it, or name another file.")
     # A Path has one slash where s3:// had two.
     remote = data.parts[0] == "s3:" if data.parts else False
-    path = f"s3://{'/'.join(data.parts[1:])}" if remote else str(data)
+    path = f"s3://{'/'.join(data.parts[1:])}" if remote else data.as_posix()
     try:
         config = Config.model_validate(
             {"data": {"path": path}, "model": {"formula": formula, "group_by": list(group_by)}}
@@ -57,7 +58,10 @@ def write_starter(data: Path, formula: str, group_by: Sequence[str], to: Path | 
     except ValidationError as error:
         raise ConfigError(explain(error)) from None
     if not remote and not data.is_absolute():
-        path = Path(os.path.relpath(data.parent.resolve() / data.name, file.parent.resolve())).as_posix()
+        source = data.parent.resolve() / data.name
+        with suppress(ValueError):  # Windows has no path from one drive to another
+            source = Path(os.path.relpath(source, file.parent.resolve()))
+        path = source.as_posix()
     try:
         columns, unsettled = _columns(config), None
     except UnsettledError as error:

@@ -10,20 +10,21 @@ from regpipe.errors import DeliveryError
 
 
 def check(email: EmailConfig, folder: Path) -> None:
-    Mailer(email, folder)
+    Mailer(email, folder).check()
 
 
 def connect(email: EmailConfig, folder: Path) -> str:
     with Mailer(email.model_copy(update={"retries": 0}), folder) as mailer:
         if refused := mailer.rehearse(email.to):
             raise DeliveryError(" ".join(mailer.explain_refusals(refused)))
-    return f"{mailer.server} accepts the {'login and the ' * bool(mailer.secret)}addresses."
+    login = "login and the " if email.username or email.oauth else ""
+    return f"{mailer.server} accepts the {login}addresses."
 
 
 def send(email: EmailConfig, delivery: Delivery) -> None:
     from regpipe.deliver.mailing import Mailing
 
-    with delivery.outcome.attempt("Nothing was mailed"), Mailer(email, delivery.folder) as mailer:
+    with Mailer(email, delivery.folder) as mailer:
         mailing = Mailing(email, mailer, delivery)
         delivery.afterwards.append(mailing.follow_up)
         mailing.send_all()

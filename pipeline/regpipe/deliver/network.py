@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from pathlib import Path
 from time import sleep
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -55,8 +56,11 @@ def untrusted(error: ssl.SSLCertVerificationError, server: str, advice: str) -> 
 class WebServer:
     """A URL to post to. It may be a secret, so messages call it by `name`."""
 
-    def __init__(self, url: str, name: str, timeout: float, retries: int) -> None:
+    def __init__(
+        self, url: str, name: str, timeout: float, retries: int, ca_file: Path | None = None
+    ) -> None:
         self.name, self._url, self._timeout, self._retries = name, urlsplit(url), timeout, retries
+        self._ca_file = ca_file  # trusted besides the system's authorities
 
     def reach(self) -> None:
         """Connects and verifies the certificate, and makes no request."""
@@ -116,12 +120,17 @@ class WebServer:
         host = self._url.hostname or ""
         if self._url.scheme == "http":
             return HTTPConnection(host, self._url.port or 80, self._timeout)
+        context = ssl.create_default_context()
+        if self._ca_file:
+            context.load_verify_locations(self._ca_file)
         port, proxy = self._url.port or 443, getproxies().get("https")
         if not proxy or is_loopback(host) or proxy_bypass(host):
-            return HTTPSConnection(host, port, timeout=self._timeout)
+            return HTTPSConnection(host, port, timeout=self._timeout, context=context)
         via = urlsplit(proxy if "://" in proxy else f"//{proxy}")
         login = base64.b64encode(unquote(f"{via.username}:{via.password or ''}").encode()).decode()
-        connection = HTTPSConnection(via.hostname or "", via.port or 80, timeout=self._timeout)
+        connection = HTTPSConnection(
+            via.hostname or "", via.port or 80, timeout=self._timeout, context=context
+        )
         connection.set_tunnel(host, port, {"Proxy-Authorization": f"Basic {login}"} if via.username else None)
         return connection
 

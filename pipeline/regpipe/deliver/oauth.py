@@ -1,6 +1,7 @@
 """Gets an access token for mail, by OAuth's client credentials grant (RFC 6749, section 4.4)."""
 
 import json
+from pathlib import Path
 from urllib.parse import quote_plus, urlencode, urlsplit
 
 from regpipe.config.delivery import OAuthConfig
@@ -8,10 +9,10 @@ from regpipe.deliver.network import WebServer
 from regpipe.errors import DeliveryError
 
 
-def fetch_token(oauth: OAuthConfig, secret: str, timeout: float, retries: int) -> str:
+def fetch_token(oauth: OAuthConfig, secret: str, timeout: float, retries: int, ca_file: Path | None) -> str:
     name = f"the token server {urlsplit(oauth.token_url).netloc}"
     form = {"grant_type": "client_credentials", "client_id": oauth.client_id, "client_secret": secret}
-    status, reply = WebServer(oauth.token_url, name, timeout, retries).post(
+    status, reply = WebServer(oauth.token_url, name, timeout, retries, ca_file).post(
         urlencode(form | ({"scope": oauth.scope} if oauth.scope else {})).encode(),
         {"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"},
     )

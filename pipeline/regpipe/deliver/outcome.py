@@ -11,9 +11,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from regpipe.engine.console import Console
 from regpipe.engine.progress import Progress
 from regpipe.engine.workers import Workers
-from regpipe.errors import RegpipeError
+from regpipe.errors import DeliveryError, RegpipeError
 from regpipe.runs.history import History
 from regpipe.runs.receipts import Receipts
 
@@ -35,6 +36,12 @@ class Outcome:
         except Exception as error:
             if (failure := f"{what_failed}: {_cause(error)}") not in self.failures:
                 self.failures.append(failure)
+
+    def conclude(self, console: Console) -> None:
+        console.say(*self.done)
+        console.warn(*self.notices)
+        if self.failures:
+            raise DeliveryError("\n".join(self.failures))
 
 
 @dataclass

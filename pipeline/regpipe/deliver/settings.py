@@ -16,9 +16,10 @@ def check_settings(config: Config) -> None:
         raise ConfigError(f"{config.file}: email.recipients needs model.group_by. Without groups, use to.")
     if config.archive and config.archive.folder(config.folder) == config.output_dir:
         raise ConfigError(f"{config.file}: archive.to is the output folder. Give the archive its own.")
+    known = [name for name, table in TABLES.items() if not table.internal]
     for table in config.publish.tables if config.publish else ():
-        if table not in TABLES:
-            hint = did_you_mean(table, TABLES) or f" The tables are: {', '.join(TABLES)}."
+        if table not in known:
+            hint = did_you_mean(table, known) or f" The tables are: {', '.join(known)}."
             raise ConfigError(f'{config.file}: publish.tables: there is no table "{table}".{hint}')
 
 

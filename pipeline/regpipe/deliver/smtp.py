@@ -15,7 +15,7 @@ from typing import Any, Self
 from regpipe.config.delivery import EmailConfig, parse_addresses
 from regpipe.deliver.network import pauses, secret, untrusted
 from regpipe.deliver.oauth import fetch_token
-from regpipe.errors import ConfigError, DeliveryError
+from regpipe.errors import ConfigError, DeliveryError, RegpipeError
 
 USUAL_RATE = 30  # messages in any minute, which is what Microsoft 365 allows
 LONGEST_COMMAND = 510  # RFC 5321
@@ -66,11 +66,10 @@ class Mailer:
     def __init__(self, email: EmailConfig, folder: Path) -> None:
         self.email = email
         self.server = f"{email.host}:{email.server_port}"
-        self.secret = _secret(email)
+        self._ca_file = folder / Path(email.ca_file).expanduser() if email.ca_file else None
         # A server that is down, or that refused the login, is not asked again for each owner.
         self.fault: str | None = None
         self._fault_may_pass = False
-        self._context = _tls_context(email, folder)
         self._connection: smtplib.SMTP | None = None
         # The times of the last few messages, which must span so many seconds before the next goes.
         self._sent = deque[float](maxlen=1 if email.rate else USUAL_RATE)
@@ -84,6 +83,11 @@ class Mailer:
             with suppress(OSError):  # the messages are accepted, whatever becomes of the goodbye
                 self._connection.quit()
         self._hang_up()
+
+    def check(self) -> None:
+        """Refuses a missing secret or certificate, as the first message otherwise would."""
+        _secret(self.email)
+        _tls_context(self._ca_file)
 
     def forget_passing_fault(self) -> None:
         if self._fault_may_pass:
@@ -113,7 +117,7 @@ class Mailer:
         for pause in pauses(self.email.retries):
             try:
                 refusals = self._offer(content, pending)
-            except (OSError, DeliveryError) as error:
+            except (OSError, RegpipeError) as error:
                 self._hang_up()
                 advice, self._fault_may_pass = self._explain(error)
                 if not self._fault_may_pass or pause is None:
@@ -153,10 +157,10 @@ class Mailer:
             if self._connection and self._connection.rset()[0] == 250:
                 return self._connection
         self._hang_up()
-        email, context = self.email, self._context
+        email, password, context = self.email, _secret(self.email), _tls_context(self._ca_file)
         host, port, timeout = email.host, email.server_port, email.timeout
         # A token for each login, since a long mailing may outlast one.
-        token = email.oauth and fetch_token(email.oauth, self.secret, timeout, email.retries)
+        token = email.oauth and fetch_token(email.oauth, password, timeout, email.retries, self._ca_file)
         if email.security == "tls":
             self._connection = _TlsConnection(host, port, timeout=timeout, context=context)
         else:
@@ -167,10 +171,10 @@ class Mailer:
         user = email.username or mailbox(email.sender)
         if token:
             _authenticate(self._connection, "XOAUTH2", f"user={user}\1auth=Bearer {token}\1\1")
-        elif not (user + self.secret).isascii():  # smtplib sends only ASCII, though RFC 4616 asks for UTF-8
-            _authenticate(self._connection, "PLAIN", f"\0{user}\0{self.secret}")
-        elif self.secret:
-            self._connection.login(user, self.secret)
+        elif not (user + password).isascii():  # smtplib sends only ASCII, though RFC 4616 asks for UTF-8
+            _authenticate(self._connection, "PLAIN", f"\0{user}\0{password}")
+        elif password:
+            self._connection.login(user, password)
         return self._connection
 
     def _hang_up(self) -> None:
@@ -178,11 +182,11 @@ class Mailer:
             self._connection.close()
         self._connection = None
 
-    def _explain(self, error: OSError | DeliveryError) -> tuple[str, bool]:
+    def _explain(self, error: OSError | RegpipeError) -> tuple[str, bool]:
         """What to tell the user, and whether the fault may pass."""
         server = f"the mail server {self.server}"
         match error:
-            case DeliveryError():  # of the token server, which has had its retries
+            case RegpipeError():  # a missing secret, or the token server, which has had its retries
                 return str(error), False
             case ssl.SSLCertVerificationError():
                 advice = "Check email.host. For a private authority, give its certificate as email.ca_file."
@@ -221,8 +225,7 @@ def _secret(email: EmailConfig) -> str:
     return secret(email.password_env, "email.password_env", "password") if email.password_env else ""
 
 
-def _tls_context(email: EmailConfig, folder: Path) -> ssl.SSLContext:
-    file = folder / Path(email.ca_file).expanduser() if email.ca_file else None
+def _tls_context(file: Path | None) -> ssl.SSLContext:
     try:
         return ssl.create_default_context(cafile=file)
     except OSError as error:

@@ -59,6 +59,8 @@ def start_workers(compute: ComputeConfig) -> Iterator[Workers]:
 @contextmanager
 def local_processes(count: int) -> Iterator[Workers]:
     """Processes start with the first task, so a pool that is never used costs nothing."""
+    if os.name == "nt":
+        count = min(count, 61)  # ProcessPoolExecutor refuses more there
     if count == 1:
         yield Workers()
         return

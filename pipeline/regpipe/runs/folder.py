@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import filecmp
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -143,11 +144,13 @@ def _locked(folder: Path) -> Iterator[None]:
 def _point_at(run_id: str, pointer: Path) -> Path:
     """A relative link, so the output folder can move; a text file where there are no links."""
     try:
-        pointer.symlink_to(run_id, target_is_directory=True)
+        if os.name != "nt":  # Windows cannot rename a link to a folder over another
+            pointer.symlink_to(run_id)
+            return pointer
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise
-        durable.write(pointer, f"{run_id}\n".encode())
+    durable.write(pointer, f"{run_id}\n".encode())
     return pointer
 
 
