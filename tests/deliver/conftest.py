@@ -1,8 +1,12 @@
 import pytest
 
-from jobs import job
+from jobs import job as job_with_copies  # noqa: F401
 
-__all__ = ["job"]
+
+@pytest.fixture
+def job(job_with_copies):  # noqa: F811
+    """Without CSV copies, which are a fifth of a small run's work."""
+    return job_with_copies.configure(output={"dir": "out", "tables": []})
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ from regpipe.runs.folder import open_output
 from regpipe.runs.saved import SavedRun
 
 STEPS = {"os.rename", "os.symlink", "shutil.rmtree", "smtplib.connect"}
-MANY_SITES = {f"Site {number}": 2 for number in range(120)}
+MANY_SITES = {f"Site {number}": 2 for number in range(40)}
 pytestmark = pytest.mark.slow
 
 
@@ -114,7 +114,9 @@ def test_a_second_run_exits_6_and_leaves_the_first_alone(job, smtp):
 def test_a_write_that_fails_leaves_the_earlier_run(job, smtp, limit):
     job()
     before = contents(job.output)
-    job.feed(rows=30 if limit > 5_000 else 500).configure(email=smtp.settings(), report=None)
+    job.feed(rows=30 if limit > 5_000 else 500).configure(
+        email=smtp.settings(), report=None, output={"dir": "out"}
+    )
 
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))

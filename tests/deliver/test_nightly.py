@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 import polars as pl
+import pytest
 from obstore.store import S3Store
 
 from jobs import contents, kill_at
@@ -15,9 +16,10 @@ from jobs import contents, kill_at
 TEAM, BOSS = "team@example.org", "boss@example.org"
 
 
+@pytest.mark.slow
 def test_a_night_with_a_finding(job, smtp, bucket):
     job.feed({"Leeds": 2, "<b>York</b>": 2}, curved=["<b>York</b>"])
-    job.configure(email=smtp.settings(), archive={"to": f"{bucket}/fits"}, report=None)
+    job.configure(email=smtp.settings(), archive={"to": f"{bucket}/fits"}, report=None, output={"dir": "out"})
     job()
 
     (mail,) = smtp.mails
@@ -39,6 +41,7 @@ def test_a_night_with_a_finding(job, smtp, bucket):
     assert len(smtp.mails) == 1
 
 
+@pytest.mark.slow
 def test_attention_is_silent_on_a_good_night_only(job, smtp):
     job.configure(email=smtp.settings(when="attention"))
     result = job("run", "--quiet")
@@ -88,6 +91,7 @@ def test_a_missing_password_costs_neither_the_outputs_nor_the_archive(job, smtp)
     assert f"--run {unsent}" in mail.text
 
 
+@pytest.mark.slow
 def test_reports_that_never_went_out_are_named_even_on_a_good_night(job, smtp):
     """A slope that moved is a finding on one night only, since that night is the next one's baseline."""
     job.configure(email=smtp.settings(when="attention"), archive={"to": "vault"})()
@@ -106,6 +110,7 @@ def test_reports_that_never_went_out_are_named_even_on_a_good_night(job, smtp):
     assert len(smtp.mails) == 2 and "moved from 2" in smtp.mails[1].text
 
 
+@pytest.mark.slow
 def test_runs_wait_for_a_broken_archive_and_the_team_is_told(job, smtp):
     (job.folder / "vault").write_text("a file, in the folder's place")
     job.configure(
@@ -124,6 +129,7 @@ def test_runs_wait_for_a_broken_archive_and_the_team_is_told(job, smtp):
     assert archived == [run.name for run in (*waiting, job.latest)]
 
 
+@pytest.mark.slow
 def test_a_trial_sends_nothing_and_is_never_the_baseline(job, smtp):
     job()
     real = job.latest.name

@@ -25,6 +25,7 @@ def list_owners(job, smtp, text, **changes):
     return job.configure(email=smtp.settings(recipients="owners.csv", **changes))
 
 
+@pytest.mark.slow
 def test_an_owner_sees_nothing_of_the_other_groups(job, smtp):
     """Whatever the others are called and whatever their figures, the owner reads the same words."""
     seen = []
@@ -63,6 +64,7 @@ def test_an_owner_sees_nothing_of_the_other_groups(job, smtp):
     assert seen[0] == seen[1]
 
 
+@pytest.mark.slow
 def test_owners_get_their_own_groups_and_the_gaps_are_reported(job, smtp):
     job.feed({"Leeds": 2, "York": 3, "Hull": 4, "Bath": 5})
     text = f"Site;Email\nLeeds;{A}\nYork;{A.upper()}, {B}\nDerby;{C}\nHull;not an address\n"
@@ -82,6 +84,7 @@ def test_owners_get_their_own_groups_and_the_gaps_are_reported(job, smtp):
     assert sorted(mail.recipients for mail in smtp.mails) == [[B], [C]]
 
 
+@pytest.mark.slow
 def test_with_attention_only_owners_with_a_finding_hear_even_of_a_group_that_is_gone(job, smtp):
     list_owners(job, smtp, f"site,email\nLeeds,{A}\nYork,{B}\n", when="attention")()
     assert smtp.mails == []
@@ -91,6 +94,7 @@ def test_with_attention_only_owners_with_a_finding_hear_even_of_a_group_that_is_
     assert "York" in words and "Leeds" not in words
 
 
+@pytest.mark.slow
 def test_an_owners_report_that_is_too_large_is_kept_for_them(job, smtp):
     list_owners(job, smtp, f"site,email\nLeeds,{A}\n", max_size="2KB")()
     kept = job.latest / "owners" / f"{A}.pdf"

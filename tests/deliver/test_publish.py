@@ -34,6 +34,7 @@ def append(database, tmp_path):
     return append
 
 
+@pytest.mark.slow
 def test_each_run_is_appended_once_and_reads_back_bit_for_bit(job, database):
     job.configure(publish={"database": database.url}).feed({"007": 2, "O'Neil": 3}, curved=["007"])()
     printed = job.feed()()

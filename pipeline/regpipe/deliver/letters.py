@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import format_datetime, make_msgid
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -71,15 +72,19 @@ class Letter:
         return message
 
     def _filled(self, template: str) -> str:
-        environment = Environment(
-            loader=PackageLoader("regpipe"),
-            autoescape=select_autoescape(["html"]),
-            undefined=StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
         # A path that is not UTF-8 must not cost us the mail.
-        return environment.get_template(template).render(letter=self).encode(errors="replace").decode()
+        return _templates().get_template(template).render(letter=self).encode(errors="replace").decode()
+
+
+@cache
+def _templates() -> Environment:
+    return Environment(
+        loader=PackageLoader("regpipe"),
+        autoescape=select_autoescape(["html"]),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
 
 
 def letter_of_run(run: SavedRun, title: str | None) -> Letter:

@@ -94,12 +94,10 @@ class ResultsDatabase:
 
 
 def _append(connection: sa.Connection, table: str, rows: pl.LazyFrame, run: SavedRun) -> None:
-    sqlite, manifest, columns = (
-        connection.dialect.name == "sqlite",
-        run.manifest,
-        rows.collect_schema().names(),
-    )
-    *names, run_column = _distinct([*columns, RUN_ID], sqlite)
+    sqlite, manifest = connection.dialect.name == "sqlite", run.manifest
+    names = _distinct(rows.collect_schema().names(), sqlite)
+    # Where a group column is named run_id, ours has its dot in every table.
+    run_column = _distinct([*dict.fromkeys([*names, *run.keys]), RUN_ID], sqlite)[-1]
     rows = rows.select(
         pl.lit(manifest.run_id).alias(run_column),
         *(pl.nth(number).alias(name) for number, name in enumerate(names)),
