@@ -12,7 +12,7 @@ from regpipe.config import Config
 from regpipe.engine.console import Console
 from regpipe.engine.progress import Stopwatch
 from regpipe.engine.workers import Workers, start_workers
-from regpipe.errors import CheckError, DeliveryError
+from regpipe.errors import CheckError
 from regpipe.partitions.job import Runner
 from regpipe.partitions.scratch import open_store, passing_folder
 from regpipe.report.terminal import recap
@@ -35,7 +35,7 @@ def run(config: Config, output: Output, console: Console, rendering: bool, deliv
         recap.of_run(saved, console)
         try:
             if delivering:
-                _deliver(config, saved, workers, console)
+                deliver.deliver(saved, config, workers, console.progress).conclude(console)
         finally:
             output.prune()
     if failures:
@@ -79,14 +79,6 @@ def _saved(saved: SavedRun, notices: list[str], clock: Stopwatch) -> SavedRun:
     return saved
 
 
-def _deliver(config: Config, saved: SavedRun, workers: Workers, console: Console) -> None:
-    outcome = deliver.deliver(saved, config, workers, console.progress)
-    console.say(*outcome.done)
-    console.warn(*outcome.notices)
-    if outcome.failures:
-        raise DeliveryError("\n".join(outcome.failures))
-
-
 def render_again(config: Config, output: Output, run_id: str | None, console: Console) -> None:
     report.check_settings(config)
     saved = output.find(run_id)
@@ -101,7 +93,7 @@ def deliver_owed(config: Config, output: Output, run_id: str | None, console: Co
     with start_workers(config.compute.model_copy(update={"scheduler": None})) as workers:
         if not all((saved.folder / f"report.{form}").exists() for form in config.report.formats):
             _replace_reports(config, output, saved, workers, console)
-        _deliver(config, saved, workers, console)
+        deliver.deliver(saved, config, workers, console.progress).conclude(console)
 
 
 def _replace_reports(
