@@ -5,7 +5,6 @@ import io
 import shutil
 from pathlib import Path
 
-import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from pypdf import PdfReader
