@@ -131,6 +131,15 @@ def test_text_in_a_workbook_stays_text(write, tmp_path):
         assert not re.search(rb"<f[ >]|<hyperlink", book.read("xl/worksheets/sheet1.xml"))
 
 
+def test_any_text_and_number_comes_back_from_a_workbook_in_its_own_cell(write, tmp_path):
+    draw, pieces = random.Random(1), ["_", "x000D", "x005F", "\x01", "\r", "\n", "&", "<", "]]>", "é", "😀"]
+    texts = ["".join(["a", *draw.choices(pieces, k=5)]) if draw.random() < 0.8 else None for _ in range(500)]
+    numbers = [draw.gauss(0, 1) * 10.0 ** draw.randint(-300, 300) if n % 5 else None for n in range(500)]
+    frame = pl.DataFrame({"text": texts, "number": numbers, "last": "z"})
+    write("xlsx", frame)
+    assert sheets_of(tmp_path)["table"].rows() == frame.rows()
+
+
 @pytest.mark.parametrize(("rows", "heights"), [(10, [10]), (11, [10, 1]), (30, [10, 10, 10])])
 def test_a_long_table_goes_on_in_further_sheets(write, tmp_path, monkeypatch, rows, heights):
     monkeypatch.setattr(workbook, "SHEET_ROWS", 10)

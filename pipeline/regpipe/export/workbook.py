@@ -1,136 +1,121 @@
 """All the tables as one workbook. What Excel cannot hold is carried over or reported, never just cut."""
 
+import io
+import re
 import tempfile
-import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
-from datetime import date
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any
-from zipfile import ZipFile
+from typing import IO, Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import polars as pl
 
+from regpipe.export.sheet_rows import CELL_CHARACTERS, CUT, held, rows_as_xml
 from regpipe.load.cells.spellings import as_text
 
 SHEET_ROWS = 1_048_575  # below the header
 SHEET_COLUMNS = 16_384
-CELL_CHARACTERS = 32_767
 MOST_SHEETS = 3  # for one table; a workbook with more takes too long to write and to open
-CUT = "… [cut]"
-FIRST_DAY = date(1900, 3, 1)  # Excel's calendar is wrong before this
+CELLS_AT_ONCE = 500_000
+END_OF_ROWS = b"</sheetData>"
 
 Batches = Callable[[], Iterator[pl.DataFrame]]
 
 
+@dataclass(frozen=True)
+class Sheet:
+    table: str
+    start: int  # its first row in the table
+    rows: int
+
+
 def write_workbook(tables: Mapping[str, Batches], file: Path) -> list[str]:
+    """XlsxWriter makes the workbook with its headings, and the rows are then put below them."""
     import xlsxwriter
-    from xlsxwriter.exceptions import FileCreateError
 
-    notices: list[str] = []
-    with tempfile.TemporaryDirectory(dir=file.parent) as scratch:
-        book = xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
-        try:
-            for name, batches in tables.items():
-                notices += _write_table(book, name, batches)
-            book.close()
-        except (OSError, FileCreateError) as error:
-            cause = error.args[0] if isinstance(error, FileCreateError) else error
-            _abandon(book, cause)
-            raise OSError(cause.errno, cause.strerror, file.name) from None
-    return notices
-
-
-def _abandon(book: Any, error: OSError) -> None:
-    """XlsxWriter leaves its files open, and each would fail again, with a traceback, when it is collected."""
-    held = [each for frame, _ in traceback.walk_tb(error.__traceback__) for each in frame.f_locals.values()]
-    archives = [each for each in held if isinstance(each, ZipFile)]
-    for stream in (*archives, *(sheet.row_data_fh for sheet in book.worksheets())):
-        with suppress(OSError, ValueError):
-            stream.close()
-
-
-def _write_table(book: Any, name: str, batches: Batches) -> list[str]:
-    shapes = [batch.shape for batch in batches()]
-    rows, width = sum(height for height, _ in shapes), shapes[0][1] if shapes else 0
-    if rows > MOST_SHEETS * SHEET_ROWS or width > SHEET_COLUMNS:
-        notice = (
-            f"{name} has {rows:,} rows and {width:,} columns, too many for tables.xlsx. "
-            f"All of it is in {name}.parquet."
-        )
-        book.add_worksheet(name).write_string(0, 0, notice)
-        return [notice]
-    styles = {
+    book = xlsxwriter.Workbook(empty := io.BytesIO(), {"in_memory": True})
+    formats = {
         pl.Date: book.add_format({"num_format": "yyyy-mm-dd"}),
         pl.Datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
     }
-    sheet, done, cut = None, 0, 0
-    for batch in batches():
-        sheet = sheet or _new_sheet(book, name, batch)
-        for part in batch.iter_slices(50_000):
-            columns = [_held(cells.alias("")) for cells in part]
-            cut += sum(int(each.str.ends_with(CUT).sum()) for each in columns if each.dtype == pl.String)
-            formats = [styles.get(cells.dtype.base_type()) for cells in columns]
-            for row in zip(*(cells.to_list() for cells in columns), strict=True):
-                if done and done % SHEET_ROWS == 0:
-                    sheet = _new_sheet(book, f"{name} ({done // SHEET_ROWS + 1})", batch)
-                _write_row(sheet, done % SHEET_ROWS + 1, row, formats)
-                done += 1
-    notices = []
+    notices: list[str] = []
+    sheets = [sheet for name in tables for sheet in _add_sheets(book, name, tables[name], formats, notices)]
+    book.close()
+    styles: dict[object, int] = {dtype: each.xf_index for dtype, each in formats.items()}
+    by_file = {f"xl/worksheets/sheet{number}.xml": sheet for number, sheet in enumerate(sheets, 1)}
+    cut = dict.fromkeys(tables, 0)
+    with (
+        ZipFile(empty) as headings,
+        file.open("wb") as stream,
+        ZipFile(stream, "w", ZIP_DEFLATED, compresslevel=1) as whole,
+        tempfile.TemporaryDirectory(dir=file.parent) as scratch,
+    ):
+        for name in headings.namelist():
+            if not (sheet := by_file.get(name)) or not sheet.rows:
+                whole.writestr(name, headings.read(name))
+                continue
+            # Through a file, since an entry of unknown size needs Zip64, which older programs cannot open.
+            with Path(scratch, "sheet").open("wb") as xml:
+                cut[sheet.table] += _fill(xml, headings.read(name), sheet, tables[sheet.table], styles)
+            whole.write(xml.name, name)
+    return notices + [
+        f"In tables.xlsx, {count:,} of the cells of {name} are longer than Excel's {CELL_CHARACTERS:,} "
+        f'characters and end in "{CUT}". They are whole in {name}.parquet.'
+        for name, count in cut.items()
+        if count
+    ]
+
+
+def _add_sheets(
+    book: Any, name: str, batches: Batches, formats: Mapping[Any, Any], notices: list[str]
+) -> list[Sheet]:
+    rows, first = sum(batch.height for batch in batches()), next(batches())
+    if rows > MOST_SHEETS * SHEET_ROWS or first.width > SHEET_COLUMNS:
+        notices.append(
+            f"{name} has {rows:,} rows and {first.width:,} columns, too many for tables.xlsx. "
+            f"All of it is in {name}.parquet."
+        )
+        book.add_worksheet(name).write_string(0, 0, notices[-1])
+        return [Sheet(name, 0, 0)]
     if rows > SHEET_ROWS:
         notices.append(f"In tables.xlsx, {name} has more rows than a sheet holds and goes on in {name} (2).")
-    if cut:
-        notices.append(
-            f"In tables.xlsx, {cut:,} of the cells of {name} are longer than Excel's {CELL_CHARACTERS:,} "
-            f'characters and end in "{CUT}". They are whole in {name}.parquet.'
-        )
-    return notices
+    sheets = [Sheet(name, start, min(SHEET_ROWS, rows - start)) for start in range(0, rows or 1, SHEET_ROWS)]
+    for number in range(len(sheets)):
+        _add_headings(book, f"{name} ({number + 1})" if number else name, first, formats)
+    return sheets
 
 
-def _new_sheet(book: Any, name: str, batch: pl.DataFrame) -> Any:
+def _add_headings(book: Any, name: str, batch: pl.DataFrame, formats: Mapping[Any, Any]) -> None:
     sheet, bold = book.add_worksheet(name), book.add_format({"bold": True, "bottom": 1})
     sheet.freeze_panes(1, 0)
     for place, cells in enumerate(batch.head(100)):
         lengths = [12] if cells.dtype.is_float() else as_text(cells.alias("")).str.len_chars().drop_nulls()
-        sheet.set_column(place, place, min(50, max(chain([len(cells.name), 8], lengths)) + 2))
-        _write_text(sheet, 0, place, cells.name, bold)
-    return sheet
+        width = min(50, max(chain([len(title := cells.name), 8], lengths)) + 2)
+        sheet.set_column(place, place, width, formats.get(cells.dtype.base_type()))
+        # XlsxWriter copies text of the form <r>…</r> into the file as markup, unless it is given in parts.
+        if title.startswith("<r>") and title.endswith("</r>"):
+            sheet.write_rich_string(0, place, title[:1], title[1:2], title[2:])
+        else:
+            sheet.write_string(0, place, title, bold)
 
 
-def _held(cells: pl.Series) -> pl.Series:
-    """The cells in a type that Excel holds without loss; else as text."""
-    dtype = cells.dtype
-    if dtype == pl.Float32:
-        return cells.cast(pl.String).cast(pl.Float64)
-    if dtype in (pl.Float64, pl.Boolean):
-        return cells
-    if dtype.is_numeric() and cells.cast(pl.String).str.count_matches(r"\d").le(15).all():
-        return cells.cast(pl.Float64)
-    if dtype == pl.Datetime and getattr(dtype, "time_zone", None):
-        cells = cells.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    if dtype in (pl.Date, pl.Datetime) and cells.dt.date().is_between(FIRST_DAY, date.max).all():
-        return cells
-    text = as_text(cells)
-    too_long = (text.str.len_chars() > CELL_CHARACTERS).fill_null(False)
-    return (text.str.head(CELL_CHARACTERS - len(CUT)) + CUT).zip_with(too_long, text)
-
-
-def _write_row(sheet: Any, line: int, row: tuple[Any, ...], formats: list[Any]) -> None:
-    for place, value in enumerate(row):
-        if isinstance(value, float) and value - value == 0:
-            sheet.write_number(line, place, value)
-        elif isinstance(value, bool):
-            sheet.write_boolean(line, place, value)
-        elif isinstance(value, date):
-            sheet.write_datetime(line, place, value, formats[place])
-        elif value is not None:
-            _write_text(sheet, line, place, str(value))
-
-
-def _write_text(sheet: Any, line: int, place: int, text: str, style: Any = None) -> None:
-    # XlsxWriter copies text of the form <r>…</r> into the file as markup, unless it is given in parts.
-    if text.startswith("<r>") and text.endswith("</r>"):
-        sheet.write_rich_string(line, place, text[:1], text[1:2], text[2:])
-    else:
-        sheet.write_string(line, place, text, style)
+def _fill(
+    xml: IO[bytes], headings: bytes, sheet: Sheet, batches: Batches, styles: Mapping[object, int]
+) -> int:
+    """Writes the sheet, and gives the number of cells that were cut."""
+    above, _, below = headings.partition(END_OF_ROWS)
+    last_column = re.findall(rb'<c r="([A-Z]+)1"', above)[-1]
+    xml.write(re.sub(rb'(?<=<dimension ref=")[^"]*', b"A1:%s%d" % (last_column, sheet.rows + 1), above))
+    seen, written, cut = 0, 0, 0
+    for batch in batches():
+        own = batch.slice(max(sheet.start - seen, 0), sheet.rows - written)
+        seen += batch.height
+        for part in own.iter_slices(max(1, CELLS_AT_ONCE // batch.width)):
+            columns = pl.DataFrame([held(cells.alias(str(place))) for place, cells in enumerate(part)])
+            cut += sum(int(each.str.ends_with(CUT).sum()) for each in columns if each.dtype == pl.String)
+            xml.write(rows_as_xml(columns, written + 2, styles))
+            written += part.height
+    xml.write(END_OF_ROWS + below)
+    return cut
