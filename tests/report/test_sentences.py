@@ -55,11 +55,11 @@ TRUE_OF = [
     (
         "tooth_growth",
         "len ~ supp",
-        "Two-sample t-test with equal variances: t = -1.915 on 58 df, p = 0.06039.",
+        "Two-sample t-test with equal variances: t = -1.915 on 58 df, p = 0.060.",
     ),
     ("tooth_growth", "len ~ 0 + supp", "For supp VC, the mean of len is 16.96", "14.23 to 19.70"),
     ("tooth_growth", "len ~ 1", "The mean of len is 18.81 (95% confidence interval: 16.84 to 20.79)."),
-    ("chick_weights", "weight ~ feed", "differ by feed (F = 15.36 on 5 and 65 df, p = 5.936e-10)"),
+    ("chick_weights", "weight ~ feed", "differ by feed (F = 15.36 on 5 and 65 df, p < 0.0001)"),
 ]
 
 

@@ -1,5 +1,8 @@
 """How groups are named, and cut out of a run's tables."""
 
+import hashlib
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -14,13 +17,18 @@ EMPTY_KEY = "(empty)"
 WHOLE_TABLE = "All rows"
 KEY_SEPARATOR = " / "
 # Keys keep their users' names, so the report's own columns start with a dot.
-GROUP, NAME, RANK, KINDS, PAGED = ".group", ".name", ".rank", ".kinds", ".paged"
+GROUP, NAME, RANK, KINDS, PAGED, ANCHOR = ".group", ".name", ".rank", ".kinds", ".paged", ".anchor"
 
 Record = dict[str, Any]
 
 
-def anchor(group: int) -> str:
-    return f"group-{group + 1}"
+def anchor(keys: Sequence[str | None]) -> str:
+    """The id of a group's page. It comes from the keys alone, so a link to it holds from run to run."""
+    words = re.findall(
+        r"[^\W_]+", re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFD", " ".join(filter(None, keys))))
+    )
+    digest = hashlib.sha256(ascii(tuple(keys)).encode()).hexdigest()
+    return f"{'-'.join(words).lower()[:40] or 'group'}-{digest[:8]}"
 
 
 def key_texts(keys: Sequence[str]) -> list[pl.Expr]:
@@ -78,10 +86,13 @@ def records_of(run: SavedRun, table: str, groups: pl.DataFrame) -> defaultdict[i
 
 
 def ranked(run: SavedRun, most_pages: int | None) -> pl.DataFrame:
-    """All groups, most in need of attention first, with their kinds of finding, and which get a page."""
+    """All groups, most in need of attention first, with their kinds of finding, and their pages' ids."""
     groups = numbered(run)
     findings = attach(run.scan("findings"), groups, run.keys).group_by(GROUP)
     kinds = findings.agg(pl.col(RANK).first(), pl.col("finding").unique(maintain_order=True).alias(KINDS))
     groups = groups.join(kinds.collect(), on=GROUP, how="left").sort(RANK, GROUP, nulls_last=True)
     limit = groups.height if most_pages is None else most_pages
-    return groups.with_columns((pl.int_range(pl.len()) < limit).alias(PAGED))
+    keys = groups.head(limit).select(GROUP, pl.col(run.keys).cast(pl.String))
+    anchors = pl.Series(ANCHOR, [anchor(row[1:]) for row in keys.iter_rows()], pl.String)
+    anchors = anchors.extend_constant(None, groups.height - keys.height)
+    return groups.with_columns(anchors, anchors.is_not_null().alias(PAGED))

@@ -46,6 +46,18 @@ def interval(low: float | None, high: float | None, show: Format = within) -> st
     return f"{show(low, (high - low) / 2)} to {show(high, (high - low) / 2)}"
 
 
+def spoken(value: float, low: float | None, high: float | None) -> str:
+    """For a sentence: to the second digit of the interval's width, as in "2.03 (1.95 to 2.10)"."""
+    if low is None or high is None or not value or not 0 < abs(high - low) < math.inf:
+        return cell(float(value), 4)
+    digits = digits_for(value, high - low, 1)
+    return number(float(f"{value:.{digits}g}"), digits)
+
+
+def spoken_interval(low: float, high: float, unit: str = "") -> str:
+    return f"{spoken(low, low, high)} to {spoken(high, low, high)}{unit}"
+
+
 def p_value(p: float | None) -> str:
     if p is not None and p < SMALLEST_P:
         return f"<\N{NO-BREAK SPACE}{number(SMALLEST_P, 2)}"
@@ -53,7 +65,8 @@ def p_value(p: float | None) -> str:
 
 
 def p_clause(p: float) -> str:
-    return f"p {'' if p < SMALLEST_P else '= '}{p_value(p)}".replace(" ", "\N{NO-BREAK SPACE}")
+    """For a sentence."""
+    return ("p < 0.0001" if p < 1e-4 else f"p = {number(p, 2)}").replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def stars(p: float | None) -> str:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import polars as pl
 
 from regpipe.analyses import ANALYSES
-from regpipe.report.content import GroupPage, Link, ReportSection
-from regpipe.report.groups import GROUP, PAGED, anchor, by_group, group_name, spoken_name
+from regpipe.report.content import GroupPage, ReportSection
+from regpipe.report.groups import ANCHOR, GROUP, PAGED, by_group, group_name, spoken_name
 from regpipe.report.model_kind import ModelKind
 from regpipe.report.words.labels import Labels
 from regpipe.runs.saved import SavedRun
@@ -42,17 +42,15 @@ class Subject:
         ]
 
     def linked(self, table: pl.LazyFrame) -> pl.LazyFrame:
-        """With each row's group by name, and by number if it has a page. A group may be gone."""
+        """With each row's group by name and, if it has a page, its number and `.anchor`. It may be gone."""
         keys = self.run.keys
         if not keys:
-            return table.with_columns(group_name(keys), pl.lit(None, pl.UInt32).alias(GROUP))
-        known = self.groups.lazy().select(pl.when(PAGED).then(GROUP), *keys)
+            return table.with_columns(
+                group_name(keys), pl.lit(None, pl.UInt32).alias(GROUP), pl.lit(None, pl.String).alias(ANCHOR)
+            )
+        known = self.groups.lazy().select(pl.when(PAGED).then(GROUP), ANCHOR, *keys)
         table = table.join(known, on=keys, how="left", nulls_equal=True, maintain_order="left")
         return table.with_columns(spoken_name(keys, self.labels.name(self.run.model.group_by[0])))
-
-
-def link(name: str, group: int | None) -> Link:
-    return Link(name, None if group is None else anchor(group))
 
 
 @dataclass(frozen=True)

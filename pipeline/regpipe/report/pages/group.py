@@ -8,7 +8,7 @@ import polars as pl
 
 from regpipe.report.content import GroupPage, Table, TableColumn
 from regpipe.report.fitted import Group, gather
-from regpipe.report.groups import NAME, Record, anchor
+from regpipe.report.groups import ANCHOR, NAME, Record
 from regpipe.report.model_kind import ModelKind
 from regpipe.report.numbers import (
     MINUS,
@@ -52,7 +52,7 @@ def _page(run: SavedRun, shape: ModelKind, labels: Labels, group: Group, adjuste
     glance = group.glance
     bare = GroupPage(
         glance[NAME],
-        anchor(group.number),
+        glance[ANCHOR],
         {name: glance[key] for key, name in zip(run.keys, run.model.group_by, strict=True)},
         {name: value for name, value in glance.items() if not name.startswith(".")},
         [{k: v for k, v in row.items() if not k.startswith(".")} for row in group.coefficients],

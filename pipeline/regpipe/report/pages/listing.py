@@ -3,7 +3,7 @@
 import polars as pl
 
 from regpipe.report.content import GroupTable, Table, TableColumn
-from regpipe.report.groups import GROUP, KINDS, NAME, PAGED, anchor
+from regpipe.report.groups import ANCHOR, GROUP, KINDS, NAME, PAGED
 from regpipe.report.model_kind import ModelKind
 from regpipe.report.numbers import count, interval, number, percent, within
 from regpipe.report.plots.across import Estimates
@@ -79,7 +79,7 @@ def _table(
         columns.append((TableColumn("Attention" if any(attention) else "Note", states, text=True), None))
     return GroupTable(
         Table("Groups", [column for column, _ in columns], note),
-        [anchor(row[GROUP]) if row[PAGED] else None for row in rows],
+        [row[ANCHOR] for row in rows],
         [tuple(row[key] if key else None for _, key in columns) for row in rows],
         continued,
     )

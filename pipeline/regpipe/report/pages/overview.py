@@ -9,14 +9,15 @@ from regpipe.report.content import (
     Flagged,
     GroupPage,
     KindSummary,
+    Link,
     Overview,
     ReportSection,
 )
-from regpipe.report.groups import GROUP, NAME, RANK
+from regpipe.report.groups import ANCHOR, NAME, RANK
 from regpipe.report.numbers import count
 from regpipe.report.pdf.measure import shortened
 from regpipe.report.plots.plot import QUARTER, THIRD, Axis, Marks, Plot, Points
-from regpipe.report.sections import Subject, link
+from regpipe.report.sections import Subject
 from regpipe.report.verdict import verdict
 from regpipe.report.words import findings
 from regpipe.report.words.tables import error_kind
@@ -70,7 +71,7 @@ def _flagged(found: pl.DataFrame, pictured: dict[str, Plot], width: float) -> li
     first = found.filter(pl.col(RANK).rank("dense") <= MOST_FLAGGED)
     flagged = []
     for own in first.partition_by(RANK):
-        group = link(own[NAME][0], own[GROUP][0])
+        group = Link(own[NAME][0], own[ANCHOR][0])
         messages = [findings.finding(row) for row in own.iter_rows(named=True)]
         flagged.append(Flagged(group, messages, plots.get(group.anchor or "")))
     return flagged
@@ -96,7 +97,7 @@ def _kinds(subject: Subject, found: pl.DataFrame) -> list[KindSummary]:
         by_meaning = (writers[kind].summarised(kind, own) if kind in writers else None) or usual
         for meaning, rows in by_meaning.items():
             rows = rows.unique(RANK).sort(RANK)
-            links = [link(*row) for row in rows.head(MOST_NAMES).select(NAME, GROUP).iter_rows()]
+            links = [Link(*row) for row in rows.head(MOST_NAMES).select(NAME, ANCHOR).iter_rows()]
             kinds.append(
                 KindSummary(findings.label(kind), meaning.removesuffix(".") + ":", rows.height, links)
             )

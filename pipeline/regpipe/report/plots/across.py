@@ -10,23 +10,21 @@ from regpipe.report import rows
 from regpipe.report.content import GroupPage, ReportSection
 from regpipe.report.fitted import CURVE_POINTS, X, cells_of, curves, fits_of
 from regpipe.report.groups import (
+    ANCHOR,
     GROUP,
     KEY_SEPARATOR,
     NAME,
-    PAGED,
     RANK,
-    anchor,
     attach,
     group_name,
     spoken_name,
 )
 from regpipe.report.model_kind import ModelKind
-from regpipe.report.numbers import count, number, percent
+from regpipe.report.numbers import count, digits_for, number, percent
 from regpipe.report.pdf.measure import shortened
 from regpipe.report.plots.of_group import floats
 from regpipe.report.plots.plot import (
     ALERT,
-    FAINT,
     FIT,
     HALF,
     SERIES,
@@ -35,6 +33,7 @@ from regpipe.report.plots.plot import (
     Floats,
     Layer,
     Line,
+    Marks,
     Name,
     Plot,
     Points,
@@ -90,7 +89,7 @@ def comparable(run: SavedRun, shape: ModelKind, labels: Labels, groups: pl.DataF
         own = estimated.filter(pl.col("term") == term, pl.col("reference").eq_missing(reference))
         own = attach(own, groups, run.keys).select(GROUP, "estimate", "std_error", "conf_low", "conf_high")
         title = _title(shape, labels, term, reference)
-        named = groups.select(GROUP, NAME, RANK, PAGED, _spoken(run, labels))
+        named = groups.select(GROUP, NAME, RANK, ANCHOR, _spoken(run, labels))
         found.append(Estimates(title, own.collect().join(named, on=GROUP, maintain_order="left")))
     return found
 
@@ -159,8 +158,12 @@ def _side_by_side(
     pages: list[GroupPage],
 ) -> ReportSection | None:
     estimates = [each for each in estimates if each.groups.height > 1]
-    plots = [_forest(shape, labels, each) for each in estimates]
-    if shape.is_curve and (lines := _shared_lines(run, shape, labels, groups, estimates, pages)):
+    # A few lines each get a colour, which is then theirs in the forest plot too.
+    fitted = groups.filter(~pl.col("status").is_in(NOT_FITTED))
+    few = shape.is_curve and fitted.height <= len(SERIES)
+    colours = dict(zip(fitted[GROUP].sort(), SERIES, strict=False)) if few else {}
+    plots = [_forest(shape, labels, each, colours) for each in estimates]
+    if shape.is_curve and (lines := _shared_lines(run, shape, labels, fitted, estimates, pages, colours)):
         plots.insert(1, replace(lines, height=plots[0].height) if plots else lines)
     if len(plots) == 1:
         plots = [replace(plots[0], width=WIDE, height=max(plots[0].height, 40))]
@@ -174,12 +177,13 @@ def _side_by_side(
 
 def _range(estimates: Estimates) -> str:
     ordered = estimates.groups.sort("estimate", maintain_order=True)
-    low, high = (f"{number(ordered['estimate'][end])} for {ordered[SPOKEN][end]}" for end in (0, -1))
+    digits = digits_for(ordered["estimate"][-1], float(np.ptp(floats(ordered, "estimate"))), 3)
+    low, high = (f"{number(ordered['estimate'][end], digits)} for {ordered[SPOKEN][end]}" for end in (0, -1))
     median = float(np.median(floats(ordered, "estimate")))
-    return f"{estimates.title}: from {low} to {high}; the median is {number(median)}."
+    return f"{estimates.title}: from {low} to {high}, with a median of {number(median, digits)}."
 
 
-def _forest(shape: ModelKind, labels: Labels, estimates: Estimates) -> Plot:
+def _forest(shape: ModelKind, labels: Labels, estimates: Estimates, colours: dict[int, Style]) -> Plot:
     ordered = estimates.groups.sort("estimate", maintain_order=True).with_row_index(".place")
     total = ordered.height
     shown = _evenly(ordered, MOST_INTERVALS)
@@ -191,21 +195,21 @@ def _forest(shape: ModelKind, labels: Labels, estimates: Estimates) -> Plot:
     beyond = (estimate < left) | (estimate > right)
     flagged, named = shown[RANK].is_not_null().to_numpy(), total <= MOST_NAMED
     layers: list[Layer] = [Rule(x=0)] if left <= 0 <= right else []
-    for own, style in ((~flagged, FIT), (flagged, ALERT)):
+    series = [(shown[GROUP].to_numpy() == group, style) for group, style in colours.items()]
+    for own, style in series or ((~flagged, FIT), (flagged, ALERT)):
         across = segments(low[own].clip(left, right), high[own].clip(left, right))
         weight = (0.4, 1) if named else (0.2, 0.45)
-        layers.append(Line(across, segments(place[own], place[own]), style, *weight))
+        layers.append(Line(across, segments(place[own], place[own]), Style(style.colour), *weight))
         size = 1.9 if named else 0.8 if style is FIT else 1.3
-        layers.append(Points(estimate[own & ~beyond], place[own & ~beyond], style, size, opacity=1))
-    for side, marker in ((estimate < left, "<"), (estimate > right, ">")):
-        layers.append(
-            Points(estimate[side].clip(left, right), place[side], Style(ALERT.colour, marker), 1.8, 1)
-        )
+        for side, marker in ((~beyond, style.marker), (estimate < left, "<"), (estimate > right, ">")):
+            at = estimate[own & side].clip(left, right), place[own & side]
+            layers.append(
+                Points(*at, Style(style.colour, marker), 1.8 if marker in "<>" else size, opacity=1)
+            )
+    if series:
+        layers.append(Marks(estimate[flagged].clip(left, right), place[flagged], ()))
     if named:
-        names = tuple(
-            Name(at, name, anchor(group) if paged else None)
-            for at, name, group, paged in shown.select(".place", NAME, GROUP, PAGED).iter_rows()
-        )
+        names = tuple(Name(*row) for row in shown.select(".place", NAME, ANCHOR).iter_rows())
         side_axis = Axis(
             KEY_SEPARATOR.join(map(labels.title, shape.model.group_by)),
             names=names,
@@ -217,7 +221,7 @@ def _forest(shape: ModelKind, labels: Labels, estimates: Estimates) -> Plot:
         f"{shown.height:,} of {count(total, 'group')}, spread over the ranking."
         if shown.height < total
         else "",
-        "Diamonds mark groups that need attention." if flagged.any() else "",
+        f"{'Rings' if series else 'Diamonds'} mark groups that need attention." if flagged.any() else "",
         "Arrows point to groups off the scale." if beyond.any() else "",
     ]
     return Plot(
@@ -265,15 +269,15 @@ def _shared_lines(
     run: SavedRun,
     shape: ModelKind,
     labels: Labels,
-    groups: pl.DataFrame,
+    fitted: pl.DataFrame,
     estimates: list[Estimates],
     pages: list[GroupPage],
+    colours: dict[int, Style],
 ) -> Plot | None:
-    fitted = groups.filter(~pl.col("status").is_in(NOT_FITTED))
     if fitted.height < 2:
         return None
-    few = fitted.height <= len(SERIES)
-    picked = fitted if few else fitted.drop_nulls(RANK).sort(RANK).head(MOST_PICKED_OUT)
+    few = bool(colours)
+    picked = fitted.sort(GROUP) if few else fitted.drop_nulls(RANK).sort(RANK).head(MOST_PICKED_OUT)
     spread = _evenly(estimates[0].groups.sort("estimate") if estimates else fitted, MOST_LINES)
     shown = fitted.filter(pl.col(GROUP).is_in([*spread[GROUP], *picked[GROUP]]))
     fits = fits_of(run, shown)
@@ -283,13 +287,17 @@ def _shared_lines(
     lifted = np.full((len(x), 1), np.nan)
     layers: list[Layer] = []
     if not few:
-        layers.append(Line(np.hstack([x, lifted]).ravel(), np.hstack([y, lifted]).ravel(), FAINT, 0.15))
-    styles = list(zip(picked[GROUP], picked.select(_spoken(run, labels))[SPOKEN], SERIES, strict=False))
+        layers.append(Line(np.hstack([x, lifted]).ravel(), np.hstack([y, lifted]).ravel(), FIT, 0.15, 0.4))
+    pens = colours.values() or [replace(each, colour=ALERT.colour, marker="") for each in SERIES]
+    styles = list(zip(picked[GROUP], picked.select(_spoken(run, labels))[SPOKEN], pens, strict=False))
+    anchors = dict(picked.select(GROUP, ANCHOR).iter_rows())
     scatter = {page.anchor: page.plots[0].layers for page in pages if page.plots}
     for group, _, style in styles if few else ():
-        for layer in scatter.get(anchor(group), ()):
+        for layer in scatter.get(anchors[group], ()):
             if isinstance(layer, Points):
-                layers.append(Points(layer.x, layer.y, style, opacity=0.45))
+                layers.append(
+                    Points(layer.x, layer.y, replace(style, hollow=layer.style.hollow), opacity=0.45)
+                )
     layers += [Line(x[owner == group], y[owner == group], style, 0.55) for group, _, style in styles]
     (column,), response = shape.number_columns, shape.formula.response
     notes = [
@@ -304,5 +312,5 @@ def _shared_lines(
         HALF,
         HEIGHT,
         " ".join(filter(None, notes)),
-        tuple((name, style if few else replace(style, marker="")) for _, name, style in styles),
+        tuple((name, style) for _, name, style in styles),
     )
