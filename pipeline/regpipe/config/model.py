@@ -2,8 +2,8 @@
 
 import re
 from datetime import date, datetime
-from functools import cached_property
-from typing import Literal, Self
+from functools import cached_property, reduce
+from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
@@ -21,6 +21,8 @@ Cell = bool | int | float | str | datetime | date
 class ModelConfig(Section):
     formula: Text
     group_by: OneOrMore[Text] = ()
+    method: Literal["least-squares", "huber"] = "least-squares"
+    rivals: OneOrMore[Text] = ()
     weights: Text | None = None
     standard_errors: StandardErrors = "classical"
     cluster: Text | None = None
@@ -39,6 +41,28 @@ class ModelConfig(Section):
     def parsed_weights(self) -> Node | None:
         return parse_weights(self.weights) if self.weights else None
 
+    @property
+    def is_huber(self) -> bool:
+        return self.method == "huber"
+
+    def changed(self, **keys: Any) -> "ModelConfig":
+        """The model for a further fit, which has no rivals."""
+        return ModelConfig.model_validate(self.model_dump() | {"rivals": ()} | keys)
+
+    @cached_property
+    def rival_models(self) -> list["ModelConfig"]:
+        for rival in self.rivals:
+            try:
+                response = parse_formula(rival).response
+            except FormulaError as error:
+                raise ValueError(f"rivals: {error}") from None
+            if response != self.parsed.response:
+                raise ValueError(
+                    f'rivals must share the left side of the formula, {self.parsed.response}, and "{rival}" '
+                    "does not. Fits of different responses cannot be compared."
+                )
+        return [self.changed(formula=rival, reference={}) for rival in self.rivals]
+
     @cached_property
     def roles(self) -> Roles:
         formula, weights = self.parsed, self.parsed_weights
@@ -54,7 +78,8 @@ class ModelConfig(Section):
         for node in (*formula.offsets, *([weights] if weights else [])):
             numbers += node.columns
         factors += [column for node in formula.removed for column in node.columns]
-        return Roles.of(self.group_by, numbers, predictors, factors, self.order_by, self.cluster)
+        own = Roles.of(self.group_by, numbers, predictors, factors, self.order_by, self.cluster)
+        return reduce(Roles.merged, (rival.roles for rival in self.rival_models), own)
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -64,6 +89,10 @@ class ModelConfig(Section):
             raise ValueError(str(error)) from None
         if (self.standard_errors == "cluster") != (self.cluster is not None):
             raise ValueError('standard_errors = "cluster" and cluster = "a column" go together.')
+        if self.is_huber and self.standard_errors != "classical":
+            raise ValueError('method = "huber" has standard errors of its own. Leave out standard_errors.')
+        if self.is_huber and self.rivals:
+            raise ValueError('rivals are ranked by their likelihood, and method = "huber" has none.')
         if self.lags is not None and self.standard_errors != "newey-west":
             raise ValueError('lags needs standard_errors = "newey-west".')
         if len({key.casefold() for key in self.group_by}) < len(self.group_by):

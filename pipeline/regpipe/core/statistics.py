@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regpipe.core import diagnostics, inference
-from regpipe.core.arrays import Floats, Ints, floats
+from regpipe.core.arrays import Floats, Ints, defined, floats
 from regpipe.core.covariance import covariance
+from regpipe.core.huber import huber
 from regpipe.core.influence import Influence, influence
 from regpipe.core.predict import Predictor
 from regpipe.core.problem import Problem
@@ -20,6 +21,7 @@ class Options:
     level: float
     terms: int
     one_predictor: bool
+    huber: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ def fit_block(
     problem: Problem, term_of_column: Ints, clusters: Ints | None, options: Options
 ) -> tuple[BlockFit, BlockStatistics]:
     fit = solve(problem)
+    if options.huber:
+        return _huber_block(fit, term_of_column, replace(options, huber=False))
     rows = influence(fit)
     errors = covariance(fit, rows.hat, options.standard_errors, clusters, options.lags)
     line = Predictor.of(fit)
@@ -80,5 +84,32 @@ def fit_block(
             ".sigma": rows.sigma,
             ".cooksd": rows.cooksd,
             ".std_resid": rows.std_resid,
+        },
+    )
+
+
+def _huber_block(start: Solution, term_of_column: Ints, options: Options) -> tuple[BlockFit, BlockStatistics]:
+    """The fit of the pseudo-values, without what only least squares defines."""
+    found = huber(start)
+    fit, numbers = fit_block(found.pseudo, term_of_column, None, replace(options, one_predictor=False))
+    by_group = {name: numbers.by_group[name] for name in ("df", "df_residual", "df_tests", "rounding")}
+    for name in ("std_error", "statistic", "p_value", "conf_low", "conf_high"):
+        numbers.by_column[name][found.collapsed] = np.nan
+    return fit, replace(
+        numbers,
+        by_group={
+            **by_group,
+            **(inference.five_summaries(start) if options.one_predictor else {}),
+            "sigma": defined(start.df_residual > 0, found.scale),
+            "residual_length": defined(~found.collapsed, fit.solution.residual_length),
+            "constant": floats(start.constant),
+            "converged": floats(found.converged),
+            "collapsed": floats(found.collapsed),
+        },
+        by_term={},
+        by_row={
+            ".resid": found.residual / start.problem.root_weight,
+            ".std_resid": found.residual / found.scale[:, None],
+            ".weight": found.weight,
         },
     )

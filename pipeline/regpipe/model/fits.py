@@ -157,7 +157,7 @@ class Fits:
         """The fit and its standard error in each row; rows of group -1 are passed over."""
         fitted, se_fit = np.full(len(group), np.nan), np.full(len(group), np.nan)
         for groups, rows, _, x in self._matrices(ingredients, group):
-            fitted[rows], se_fit[rows] = self._line(groups).predict(x, self._covariance(groups))
+            fitted[rows], se_fit[rows] = self.line(groups).predict(x, self._covariance(groups))
         if offsets is not None:
             fitted += offsets
         return fitted, np.where(np.isfinite(fitted), se_fit, np.nan)
@@ -169,7 +169,7 @@ class Fits:
         ingredients = self.learned.ingredients(self.design, self._values(frame, np.maximum(group, 0)))
         parts = [pl.DataFrame(schema={".row": pl.Int64, "place": pl.Int64, "x": pl.Float64, "y": pl.Float64})]
         for groups, rows, present, matrix in self._matrices(ingredients, group):
-            line = self._line(groups)
+            line = self.line(groups)
             x = line.partial_columns(matrix)
             cells = {
                 ".row": numbers[rows][:, None].astype(np.int64),
@@ -230,7 +230,8 @@ class Fits:
         side = self.columns.lengths[groups[0]]
         return self.arrays[name][self._pairs.places(groups)].reshape(-1, side, side)
 
-    def _line(self, groups: Ints) -> Predictor:
+    def line(self, groups: Ints) -> Predictor:
+        """Of groups that share a shape."""
         centre, centred, slack = (self.arrays[name][self.columns.places(groups)] for name in BY_COLUMN)
         return Predictor(centre, centred, self._square("basis", groups), slack)
 

@@ -162,7 +162,7 @@ def fit_groups(
     """`lazily` keeps the blocks until a measure is asked for, if memory is plentiful."""
     model, rows, results = plan.model, plan.rows, FitArrays(plan, threads, measure)
     terms, one_predictor = len(plan.design.formula.terms), plan.design.has_one_predictor
-    options = Options(model.standard_errors, model.lags, model.level, terms, one_predictor)
+    options = Options(model.standard_errors, model.lags, model.level, terms, one_predictor, model.is_huber)
     kept_bytes = 8 * int(plan.usable.counts @ (KEPT_ARRAYS + 2 * plan.columns.lengths))
     lazily = lazily and kept_bytes < default_memory() / 8
 

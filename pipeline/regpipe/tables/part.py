@@ -82,13 +82,13 @@ class Part:
     @cached_property
     @np.errstate(all="ignore")
     def anova(self) -> pl.DataFrame:
-        """Sequential and classical. As in R, a term that adds nothing has no row."""
+        """Sequential and classical. As in R, a term that adds nothing has no row. Huber's fit has none."""
         results, shape = self.results, self.plan.term_widths.shape
         df_residual, deviance = results.group("df_residual"), results.group("deviance")
         df = np.column_stack([results.by_term.get("df", np.full(shape, np.nan)), df_residual])
         sumsq = np.column_stack([results.by_term.get("sumsq", np.full(shape, np.nan)), deviance])
         is_residual = np.arange(df.shape[1]) == shape[1]
-        group, term = np.nonzero(((df > 0) | is_residual) & self.plan.fitted[:, None])
+        group, term = np.nonzero(((df > 0) | is_residual) & ~np.isnan(deviance)[:, None])
         df, sumsq = df[group, term], sumsq[group, term]
         statistic = np.where(is_residual[term], np.nan, sumsq / df / (deviance / df_residual)[group])
         p_value = f_upper(statistic, df, df_residual[group])
@@ -113,9 +113,8 @@ class Part:
         rows = self.plan.rows
 
         def numbers(name: str) -> Floats:
-            return (
-                self.results.by_row[name][:-1] if self.results.by_row else np.full(self.frame.height, np.nan)
-            )
+            by_row = self.results.by_row
+            return by_row[name][:-1] if name in by_row else np.full(self.frame.height, np.nan)
 
         resid = numbers(".resid")
         fitted = rows.response - resid

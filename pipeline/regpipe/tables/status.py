@@ -86,11 +86,14 @@ def _left_out(plan: Plan, coefficients: pl.DataFrame) -> list[Note]:
 
 def _limits(results: FitArrays) -> list[Note]:
     df, constant = results.group("df_residual"), results.group("constant") == 1
-    exact = (results.group("sigma") == 0) & ~constant
+    collapsed = results.group("collapsed") == 1
+    exact = (results.group("sigma") == 0) & ~constant & ~collapsed
     notes = [
         _noted(df == 0, "as many coefficients as rows, so there are no errors or tests"),
         _noted(constant & (df > 0), "the response is constant"),
         _noted(exact, "the fit is exact, to within rounding"),
+        _noted(collapsed, "over half of the rows lie exactly on the Huber fit, so it has no scale or errors"),
+        _noted(results.group("converged") == 0, "the Huber fit did not converge"),
     ]
     if (kind := results.plan.model.standard_errors) != "classical" and results.by_column:
         unknown = np.isnan(results.by_column["std_error"]) & ~np.isnan(results.by_column["estimate"])

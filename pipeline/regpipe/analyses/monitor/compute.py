@@ -1,0 +1,134 @@
+"""The `monitor` table: each group's reporting rows against what its baseline predicts for them."""
+
+import numpy as np
+import polars as pl
+
+from regpipe.analyses.computation import Computation, Frames, Output
+from regpipe.analyses.findings import Found, found
+from regpipe.analyses.fleet import Fleet
+from regpipe.analyses.monitor import IN_BASELINE, IN_REPORTING, NEITHER, REPORTING, MonitorConfig
+from regpipe.analyses.monitor.totals import Totals, baseline_measures
+from regpipe.core.arrays import Floats, defined
+from regpipe.core.distributions import t_critical, t_two_sided
+from regpipe.model.fits import nulled
+from regpipe.model.fitting import FittedBlock
+from regpipe.model.groups import GROUP
+from regpipe.model.own_units import log_rate
+from regpipe.model.usable_rows import HELD_OUT
+from regpipe.tables.adjust import benjamini_hochberg
+from regpipe.tables.part import Part
+from regpipe.tables.summary import counted
+
+URGENCY = 1e6  # it is what the job is for, so it goes before all misfits
+ROUNDING = 1e-12
+
+
+class Monitor(Computation[MonitorConfig]):
+    @property
+    def _periods(self) -> tuple[pl.Expr, pl.Expr]:
+        """A row whose condition is unknown, as one without a date, is in neither period."""
+        baseline = pl.col(IN_BASELINE)
+        reporting = pl.col(IN_REPORTING) & ~baseline.fill_null(False) if self.settings.reporting else ~baseline
+        return baseline.fill_null(False), reporting.fill_null(False)
+
+    def before_fit(self, rows: pl.DataFrame, threads: int) -> pl.DataFrame:
+        baseline, reporting = self._periods
+        reason = pl.when(reporting).then(pl.lit(REPORTING)).when(~baseline).then(pl.lit(NEITHER))
+        earlier = [pl.col(HELD_OUT)] if HELD_OUT in rows.columns else []
+        return rows.with_columns(pl.coalesce(*earlier, reason).alias(HELD_OUT))
+
+    def in_block(self, block: FittedBlock) -> dict[str, Floats]:
+        return baseline_measures(block)
+
+    @np.errstate(all="ignore")
+    def in_partition(self, part: Part) -> Frames:
+        in_baseline, in_reporting = self._periods
+        rows = part.frame.select(
+            period=pl.when(in_baseline).then(pl.lit("baseline")).when(in_reporting).then(pl.lit("reporting")),
+            baseline=in_baseline,
+            reporting=in_reporting,
+            both=in_baseline & pl.col(IN_REPORTING).fill_null(False) if self.settings.reporting else False,
+            sound=pl.col(HELD_OUT).eq_missing(REPORTING) & (pl.col(".bad").is_null() if ".bad" in part.frame else True),
+        )
+        totals, groups = Totals.of(part, rows["sound"].to_numpy()), part.plan.groups
+        counts = {
+            name: np.bincount(groups.of_row[rows[name].to_numpy()], minlength=len(groups))
+            for name in ("baseline", "reporting", "both")
+        }
+        table = part.keys.select(
+            GROUP,
+            n=pl.Series(totals.n).cast(pl.Int64),
+            **{name: nulled(defined(totals.n > 0, each)) for name, each in self._change(part, totals).items()},
+            n_missing=pl.Series(counts["reporting"] - totals.n).cast(pl.Int64),
+            n_extrapolated=pl.Series(totals.extrapolated).cast(pl.Int64),
+        )
+        return {
+            "monitor": table,
+            "counts": part.keys.select(GROUP).with_columns(**counts),
+            "glance": part.keys.select(GROUP, cv_rmse=nulled(self._cv_rmse(part))),
+            "augmented": pl.DataFrame({".period": rows["period"], ".cusum": nulled(totals.cusum)}),
+        }
+
+    def _change(self, part: Part, totals: Totals) -> dict[str, Floats]:
+        df, difference = part.results.group("df_residual"), totals.difference
+        margin, expected = t_critical(self.model.level, df) * totals.error, totals.actual - difference
+        # After an exact baseline any difference is sure, unless it is rounding.
+        real = (totals.error > 0) | (np.abs(difference) > ROUNDING * np.abs(expected))
+        change = {
+            "actual": totals.actual,
+            "expected": expected,
+            "difference": difference,
+            "percent": 100 * difference / np.abs(expected),
+            "conf_low": difference - margin,
+            "conf_high": difference + margin,
+            "p_value": defined(real, t_two_sided(difference / totals.error, df)),
+        }
+        if rate := log_rate(self.model.parsed.response):
+            ends = np.sort([difference - margin, difference + margin], axis=0)[:: int(np.sign(rate))]
+            percent, low, high = 100 * np.expm1(rate * np.vstack([difference, ends]) / totals.n)
+            change |= dict.fromkeys(("actual", "expected", "difference"), np.full(len(df), np.nan))
+            change |= {"percent": percent, "conf_low": low, "conf_high": high}
+        return change
+
+    def _cv_rmse(self, part: Part) -> Floats:
+        scatter = part.results.group("sigma") * np.sqrt(part.results.measure("mean_variance"))
+        if rate := log_rate(self.model.parsed.response):  # a logarithm's mean depends on the unit
+            return 100 * np.sqrt(np.expm1((rate * scatter) ** 2))
+        return 100 * scatter / np.abs(part.results.measure("mean_response"))
+
+    def why_nothing_fitted(self, own: Frames) -> list[str]:
+        empty = not own["counts"]["baseline"].any()
+        return [f"The baseline is empty: no row meets monitor.baseline, {self.settings.baseline}"] * empty
+
+    def across(self, fleet: Fleet, own: Frames) -> Output:
+        table, counts = own["monitor"], own["counts"]
+        lacking = {
+            "no row in the baseline, and so no fit": counts["baseline"] == 0,
+            "no row in the reporting period, and so nothing to compare": counts["reporting"] == 0,
+        }
+        notices = [
+            f"[monitor]: {counted(groups, 'group')} {'has' if groups == 1 else 'have'} {what}."
+            for what, where in lacking.items()
+            if (groups := int(where.sum()))
+        ]
+        if both := int(counts["both"].sum()):
+            notices.append(f"[monitor]: the periods overlap in {counted(both, 'row')}, counted as baseline only.")
+        return Output({"monitor": table}, [self._off_baseline(table)], notices)
+
+    def _off_baseline(self, table: pl.DataFrame) -> Found:
+        """Sure means so after allowing for the number of groups."""
+        p = benjamini_hochberg(table["p_value"].to_numpy(), np.zeros(table.height, np.intp))
+        size = pl.col("percent").abs().fill_null(np.inf)  # where nothing at all was expected
+        response = self.model.parsed.response
+        return found(
+            "off_baseline",
+            table.filter(pl.Series(p < 1 - self.model.level), size > self.settings.tolerance),
+            URGENCY + size.clip(upper_bound=URGENCY / 10),
+            several=pl.col("n") > 1,
+            response=pl.lit(str(response.children[0] if log_rate(response) else response)),
+            size=size,
+            has_size=size.is_finite(),
+            above=pl.col("conf_low") > 0,
+            tolerance=self.settings.tolerance,
+            extrapolated=pl.col("n_extrapolated") > 0,
+        )

@@ -1,0 +1,110 @@
+"""Huber's M-estimate, as `MASS::rlm` makes it, put as a least-squares problem.
+
+Rows are reweighted until the fit stands still. Least squares on Huber's pseudo-values (the fit, plus each
+residual clipped and rescaled) then gives the same coefficients, and exactly the errors of `summary.rlm`.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from regpipe.core.arrays import EPSILON, Flags, Floats, Ints, at, dot, floats, matvec, norm, vecmat
+from regpipe.core.problem import Problem
+from regpipe.core.solve import Solution
+
+CLIP = 1.345  # in scales
+NORMAL_MAD = 0.6745
+TOLERANCE = 1e-10  # of a step's root mean square, in scales
+MAX_STEPS = 1_000
+RIDGE = 1e-14  # keeps every step solvable, and does not move the place where steps end
+
+
+@dataclass(frozen=True)
+class Huber:
+    pseudo: Problem
+    residual: Floats  # weighted by the problem's own weights, if it has any
+    weight: Floats
+    scale: Floats
+    converged: Flags
+    collapsed: Flags  # over half of the rows lie on the fit and some do not, which leaves no scale
+
+
+@dataclass
+class _Moving:
+    """The groups that are still being reweighted."""
+
+    group: Ints
+    q: Floats
+    y: Floats
+    present: Floats
+    n: Floats
+    grain: Floats
+    unused: Floats  # 1 for an aliased column
+    effects: Floats
+
+    def only(self, groups: Flags) -> "_Moving":
+        return _Moving(**{name: each[groups] for name, each in vars(self).items()})
+
+    def state(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """The residuals, their weights, their scale, and the scale that rounding alone could give."""
+        residual = self.y - vecmat(self.effects, self.q)
+        size = np.abs(residual)
+        scale = _median(size, self.present, self.n) / NORMAL_MAD
+        rounding = 64 * EPSILON * (self.grain + norm(self.effects) / np.sqrt(self.n))
+        limit = CLIP * np.maximum(scale, rounding)[:, None]
+        return residual, np.divide(limit, np.maximum(size, limit, out=size), out=size), scale, rounding
+
+
+def huber(start: Solution) -> Huber:
+    problem, n = start.problem, start.problem.n
+    # Unlike the mean, the median stays near the data however wild one row is.
+    centre = _median(problem.y, problem.present, n) * problem.intercept
+    y = (problem.y - centre[:, None]) * problem.root_weight
+    least = np.abs(y).min(axis=1, where=y != 0, initial=np.inf)
+    grain = np.abs(centre) * np.sqrt(problem.total_weight / n) + np.where(np.isinf(least), 1, least)
+    q = start.qr.q
+    every = _Moving(np.arange(len(n)), q, y, problem.present, n, grain, floats(~start.qr.kept), matvec(q, y))
+    exact = start.residual_length == 0
+    every.effects, converged = _reweighted(every, exact)
+
+    residual, weight, scale, rounding = every.state()
+    residual[exact], weight[exact] = 0, 1
+    collapsed = (scale <= rounding) & ~exact
+    inside = dot(floats(weight == 1), problem.present) / n
+    # Huber's correction, in which the variance of "is inside" has n − 1 as its divisor.
+    stretch = (1 + start.rank * (1 - inside) / (inside * (n - 1))) / inside
+    pseudo = vecmat(every.effects, q) + residual * weight * np.where(exact, 0, stretch)[:, None]
+    pseudo = centre[:, None] + pseudo / (problem.root_weight + (1 - problem.present))
+    pseudo = np.where(exact[:, None], problem.y, pseudo)
+    scale[exact | collapsed] = 0
+    return Huber(replace(problem, y=pseudo), residual, weight, scale, converged, collapsed)
+
+
+def _reweighted(moving: _Moving, done: Flags) -> tuple[Floats, Flags]:
+    """Each group stops at its own last step, so its result does not depend on the others."""
+    effects, done, diagonal = moving.effects.copy(), done.copy(), np.arange(moving.q.shape[1])
+    moving = replace(moving, effects=effects.copy())
+    for _ in range(MAX_STEPS):
+        going = ~done[group := moving.group]
+        if not going.any():
+            break
+        if going.mean() < 0.75:
+            moving, group, going = moving.only(going), group[going], going[going]
+        residual, weight, scale, rounding = moving.state()
+        weighted = np.multiply(moving.q, weight[:, None], order="C")
+        gram = weighted @ np.ascontiguousarray(moving.q).mT
+        gram[:, diagonal, diagonal] += moving.unused + RIDGE
+        step = np.linalg.solve(gram, matvec(weighted, residual)[..., None])[..., 0]
+        step[scale <= rounding] = 0
+        moving.effects += step
+        effects[group[going]] = moving.effects[going]
+        # A scale that is still shrinking towards zero takes steps of its own size, and so goes on.
+        allowed = np.minimum(TOLERANCE * scale + rounding / 16, 1e-3 * scale) * np.sqrt(moving.n)
+        done[group] |= norm(step) <= allowed
+    return effects, done
+
+
+def _median(values: Floats, present: Floats, n: Floats) -> Floats:
+    ordered, count = np.where(present > 0, values, np.inf), n.astype(np.intp)
+    ordered.sort(axis=1)
+    return (at(ordered, (count - 1) // 2) + at(ordered, count // 2)) / 2
