@@ -54,6 +54,12 @@ CASES = [
         },
         nights=2,
     ),
+    Case(
+        "rivals rolling",
+        lambda others, figure: {"rolling": {"window": 12}},
+        {"order_by": "x", "rivals": ["y ~ x + I(x^2)"]},
+    ),
+    Case("huber", model={"method": "huber"}),
 ]
 
 

@@ -13,6 +13,9 @@ FOLDERS = (
     "misfit",
     "peers",
     "pooling",
+    "huber",
+    "rivals",
+    "rolling",
     "predictions",
 )
 

@@ -81,6 +81,10 @@ class Computation(Generic[Settings]):
         """
         return {}
 
+    def why_nothing_fitted(self, own: Frames) -> list[str]:
+        """Where no group has a fit: what it knows of the cause, for the error."""
+        return []
+
     def p_values(self, fleet: "Fleet", own: Frames) -> list[pl.Series]:
         """Its tests of misfit. Those of all analyses form one family, which gives `fleet.cutoff`."""
         return []

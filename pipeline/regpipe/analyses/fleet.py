@@ -49,7 +49,8 @@ class Fleet:
 
     def __post_init__(self) -> None:
         if not self.summary.has_fits:
-            raise nothing_fitted(self.summary.glance, self.summary.excluded)
+            causes = [why for each in self.computations for why in each.why_nothing_fitted(self.frames(each))]
+            raise nothing_fitted(self.summary.glance, self.summary.excluded, causes)
         if self.model.reference:
             check_references(self.model, self.fits.design, self.fits.learned.levels)
 

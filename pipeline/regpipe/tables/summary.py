@@ -76,7 +76,7 @@ def with_keys(table: pl.DataFrame, keys: pl.DataFrame, only: Sequence[str] | Non
     return pl.DataFrame(columns | results)
 
 
-def nothing_fitted(glance: pl.DataFrame, excluded: Counter[str]) -> DataError:
+def nothing_fitted(glance: pl.DataFrame, excluded: Counter[str], causes: Sequence[str]) -> DataError:
     notes = Counter(glance["note"])
     lines = [f"{note} ({counted(groups, 'group')})" for note, groups in notes.most_common(REASONS_NAMED)]
     lines += [
@@ -84,7 +84,7 @@ def nothing_fitted(glance: pl.DataFrame, excluded: Counter[str]) -> DataError:
         for reason, rows in excluded.most_common(REASONS_NAMED)
         if reason != "its group was skipped"
     ]
-    return DataError("\n  ".join(["No group could be fitted:", *lines]))
+    return DataError("\n  ".join(["No group could be fitted:", *causes, *lines]))
 
 
 def counted(number: int, noun: str) -> str:

@@ -26,4 +26,6 @@ class HuberWeights(Computation[None]):
         }
 
     def across(self, fleet: Fleet, own: Frames) -> Output:
-        return Output(findings=[found("not_converged", own["moving"], URGENCY, steps=MAX_STEPS)] if own else [])
+        return Output(
+            findings=[found("not_converged", own["moving"], URGENCY, steps=MAX_STEPS)] if own else []
+        )

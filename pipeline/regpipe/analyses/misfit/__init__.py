@@ -55,6 +55,7 @@ ANALYSIS = Analysis(
             'drift or a cycle, or set standard_errors = "newey-west".',
         ),
     ),
+    applies=lambda model: not model.is_huber,
     computation="Misfit",
     section="MisfitSection",
 )

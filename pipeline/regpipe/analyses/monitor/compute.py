@@ -28,7 +28,9 @@ class Monitor(Computation[MonitorConfig]):
     def _periods(self) -> tuple[pl.Expr, pl.Expr]:
         """A row whose condition is unknown, as one without a date, is in neither period."""
         baseline = pl.col(IN_BASELINE)
-        reporting = pl.col(IN_REPORTING) & ~baseline.fill_null(False) if self.settings.reporting else ~baseline
+        reporting = (
+            pl.col(IN_REPORTING) & ~baseline.fill_null(False) if self.settings.reporting else ~baseline
+        )
         return baseline.fill_null(False), reporting.fill_null(False)
 
     def before_fit(self, rows: pl.DataFrame, threads: int) -> pl.DataFrame:
@@ -48,7 +50,8 @@ class Monitor(Computation[MonitorConfig]):
             baseline=in_baseline,
             reporting=in_reporting,
             both=in_baseline & pl.col(IN_REPORTING).fill_null(False) if self.settings.reporting else False,
-            sound=pl.col(HELD_OUT).eq_missing(REPORTING) & (pl.col(".bad").is_null() if ".bad" in part.frame else True),
+            sound=pl.col(HELD_OUT).eq_missing(REPORTING)
+            & (pl.col(".bad").is_null() if ".bad" in part.frame else True),
         )
         totals, groups = Totals.of(part, rows["sound"].to_numpy()), part.plan.groups
         counts = {
@@ -58,7 +61,9 @@ class Monitor(Computation[MonitorConfig]):
         table = part.keys.select(
             GROUP,
             n=pl.Series(totals.n).cast(pl.Int64),
-            **{name: nulled(defined(totals.n > 0, each)) for name, each in self._change(part, totals).items()},
+            **{
+                name: nulled(defined(totals.n > 0, each)) for name, each in self._change(part, totals).items()
+            },
             n_missing=pl.Series(counts["reporting"] - totals.n).cast(pl.Int64),
             n_extrapolated=pl.Series(totals.extrapolated).cast(pl.Int64),
         )
@@ -112,7 +117,9 @@ class Monitor(Computation[MonitorConfig]):
             if (groups := int(where.sum()))
         ]
         if both := int(counts["both"].sum()):
-            notices.append(f"[monitor]: the periods overlap in {counted(both, 'row')}, counted as baseline only.")
+            notices.append(
+                f"[monitor]: the periods overlap in {counted(both, 'row')}, counted as baseline only."
+            )
         return Output({"monitor": table}, [self._off_baseline(table)], notices)
 
     def _off_baseline(self, table: pl.DataFrame) -> Found:

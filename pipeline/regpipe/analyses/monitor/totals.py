@@ -27,7 +27,7 @@ def baseline_measures(block: FittedBlock) -> dict[str, Floats]:
 
 @dataclass(frozen=True)
 class Totals:
-    """By group, over the reporting rows that have a response, a prediction and, if one is needed, a weight."""
+    """By group, over the reporting rows that have a response, a prediction and any weight that is needed."""
 
     n: Floats
     actual: Floats

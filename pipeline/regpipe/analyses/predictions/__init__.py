@@ -17,7 +17,10 @@ ANALYSIS = Analysis(
         TableSpec(
             "predictions",
             OWNER,
-            OWNER.columns(".fitted .se_fit .conf_low .conf_high .pred_low .pred_high .extrapolated .resid"),
+            OWNER.columns(
+                ".fitted .se_fit .conf_low .conf_high .pred_low .pred_high .extrapolated "
+                ".response .response_low .response_high .resid"
+            ),
             has_inputs=True,
         ),
     ),

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from regpipe.model.own_units import OwnUnits
 from regpipe.report.content import GroupPage, Table, TableColumn
 from regpipe.report.fitted import Group
 from regpipe.report.groups import GROUP, Record, attach, records
@@ -47,21 +48,24 @@ class PredictionsSection(SectionWriter[object]):
 def _table(shape: ModelKind, labels: Labels, rows: list[Record]) -> Table:
     level = percent(shape.model.level)
     show = response_format(shape, labels)
-    margins = [None if row[".conf_high"] is None else row[".conf_high"] - row[".fitted"] for row in rows]
+    response, units = shape.formula.response, OwnUnits.of(shape.formula.response)
+    shown = [_in_own_units(row, units) for row in rows] if units else rows
+    margins = [None if row[".conf_high"] is None else row[".conf_high"] - row[".fitted"] for row in shown]
 
     def intervals(kind: str) -> list[str]:
-        return [interval(row[f".{kind}_low"], row[f".{kind}_high"], show) for row in rows]
+        return [interval(row[f".{kind}_low"], row[f".{kind}_high"], show) for row in shown]
 
     columns = [
         *input_columns(shape, labels, rows),
         figures(
-            "Predicted", (show(row[".fitted"], margin) for row, margin in zip(rows, margins, strict=True))
+            "Predicted median" if units else "Predicted",
+            (show(row[".fitted"], margin) for row, margin in zip(shown, margins, strict=True)),
         ),
-        TableColumn(f"{level} interval, mean", intervals("conf")),
+        TableColumn(f"{level} interval, {'median' if units else 'mean'}", intervals("conf")),
         TableColumn(f"{level} interval, new row", intervals("pred")),
     ]
     if any(row.get(".resid") is not None for row in rows):
-        columns.append(figures("Residual", (number(row[".resid"]) for row in rows)))
+        columns.append(figures("Residual", (number(row[".resid"]) for row in shown)))
     notes = [
         "not estimable" if row[".fitted"] is None else "outside the data" * bool(row[".extrapolated"])
         for row in rows
@@ -70,4 +74,17 @@ def _table(shape: ModelKind, labels: Labels, rows: list[Record]) -> Table:
         columns.append(TableColumn("", notes))
     total = rows[0][COUNT]
     cut = f"The first {len(rows)} of {total:,}; the table “predictions” has them all." * (total > len(rows))
-    return Table(f"Predictions of {labels.title(shape.formula.response)}", columns, cut)
+    back = f"Worked back from {labels.name(response)}: half of all new rows should lie above the median. "
+    title = f"Predictions of {labels.title(units.column if units else response)}"
+    return Table(title, columns, (back * bool(units) + cut).strip())
+
+
+def _in_own_units(row: Record, units: OwnUnits) -> Record:
+    def back(value: float | None) -> float | None:
+        return None if value is None else float(units.back(value))
+
+    own = {
+        name: back(row[name]) for name in (".fitted", ".conf_low", ".conf_high", ".pred_low", ".pred_high")
+    }
+    observed = None if row.get(".resid") is None else back(row[".fitted"] + row[".resid"])
+    return own | {".resid": None if observed is None else observed - (own[".fitted"] or 0)}

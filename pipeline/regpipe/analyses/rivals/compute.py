@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from regpipe.analyses.computation import Computation, Frames
-from regpipe.core.arrays import Floats, norm
+from regpipe.core.arrays import Floats, floats, norm
 from regpipe.model.design import MAX_COEFFICIENTS
 from regpipe.model.fits import nulled
 from regpipe.model.fitting import FitArrays, FittedBlock, Plan, fit_groups
@@ -43,18 +43,23 @@ class Rivals(Computation[None]):
         plans += [Plan.of(part.frame, groups, rival, self.columns) for rival in self.model.rival_models]
         # A formula with too many coefficients for a group costs the others none of its rows.
         shared = np.all(
-            [each.rows.exclusions.usable | (each.width > MAX_COEFFICIENTS)[groups.of_row] for each in plans], 0
+            [each.rows.exclusions.usable | (each.width > MAX_COEFFICIENTS)[groups.of_row] for each in plans],
+            0,
         )
 
         def fitted(plan: Plan) -> FitArrays:
             if (plan.rows.exclusions.usable & ~shared).any():
                 held_out = pl.when(~pl.lit(pl.Series(shared))).then(pl.lit("a rival cannot use it"))
-                plan = Plan.of(part.frame.with_columns(held_out.alias(HELD_OUT)), groups, plan.model, self.columns)
-            return part.results if plan is part.plan else fit_groups(plan, part.results.threads, self.in_block)
+                plan = Plan.of(
+                    part.frame.with_columns(held_out.alias(HELD_OUT)), groups, plan.model, self.columns
+                )
+            return (
+                part.results if plan is part.plan else fit_groups(plan, part.results.threads, self.in_block)
+            )
 
         return list(map(fitted, plans))
 
     @staticmethod
     def _numbers(fit: FitArrays) -> dict[str, Floats]:
         goodness = {name: fit.group(name) for name in GOODNESS}
-        return {"nobs": fit.plan.usable.counts * 1.0, **goodness, "loo_rmse": fit.measure("loo_rmse")}
+        return {"nobs": floats(fit.plan.usable.counts), **goodness, "loo_rmse": fit.measure("loo_rmse")}

@@ -37,7 +37,9 @@ class Span:
     def of(cls, text: str) -> Self:
         typed = re.fullmatch(r"\s*([0-9]{1,12})\s*([a-z]+)\s*", text.lower())
         for names, (months, microseconds) in UNITS.items():
-            if typed and {typed[2], typed[2][:-1] if typed[2][2:] and typed[2][-1] == "s" else ""} & {*names.split()}:
+            if typed and {typed[2], typed[2][:-1] if typed[2][2:] and typed[2][-1] == "s" else ""} & {
+                *names.split()
+            }:
                 span = cls(int(typed[1]) * months, int(typed[1]) * microseconds)
                 if 0 < span.length <= LONGEST:
                     return span
@@ -52,7 +54,9 @@ class Span:
 
     @property
     def quarter(self) -> "Span":
-        return Span(0, self.length // 4) if self.months % 4 else Span(self.months // 4, self.microseconds // 4)
+        return (
+            Span(0, self.length // 4) if self.months % 4 else Span(self.months // 4, self.microseconds // 4)
+        )
 
 
 class RollingConfig(Section):

@@ -54,7 +54,9 @@ class Rolling(Computation[RollingConfig]):
         if not (without := fleet.keys.height - table[GROUP].n_unique()):
             return Output(own)
         whose = f" for {counted(without, 'group')}" * bool(self.model.group_by)
-        notice = f"There is no rolling window{whose}: the usable rows do not fill one of {self.settings.size}."
+        notice = (
+            f"There is no rolling window{whose}: the usable rows do not fill one of {self.settings.size}."
+        )
         return Output(own, notices=[notice])
 
     def _windows(self, rows: Segments, time: pl.Series) -> Windows:
@@ -68,7 +70,9 @@ class Rolling(Computation[RollingConfig]):
 
     def _fitted(self, frame: pl.DataFrame, group: Ints, rows: Segments, threads: int) -> pl.DataFrame:
         frame = frame[rows.rows]
-        windows = Groups(pl.DataFrame({GROUP: np.arange(len(group))}), Segments.of(np.arange(frame.height), rows.counts))
+        windows = Groups(
+            pl.DataFrame({GROUP: np.arange(len(group))}), Segments.of(np.arange(frame.height), rows.counts)
+        )
         part = Part(frame, fit_groups(Plan.of(frame, windows, self.model, self.columns), threads))
         window, time = part.coefficients[GROUP].to_numpy(), frame[str(self.model.order_by)]
         return part.coefficients.with_columns(

@@ -54,7 +54,9 @@ class Windows:
 
 def spans(first: int, last: int, window: Span, step: Span) -> tuple[Ints, Ints]:
     """When each span opens and closes, oldest first. Times are microseconds since 1970."""
-    count = max(0, (last - first - window.length) // step.length + 3 + 4 * DAY // step.length * bool(window.months))
+    count = max(
+        0, (last - first - window.length) // step.length + 3 + 4 * DAY // step.length * bool(window.months)
+    )
     if count > MOST_SPANS:
         raise ConfigError(
             f"rolling.step gives about {count:,} windows for each group, and the limit is {MOST_SPANS:,}. "
@@ -72,7 +74,9 @@ def _months_before(times: Ints, months: Ints) -> Ints:
         return times
     when = pl.Series(times).cast(pl.Datetime("us"))
     shift = (when == when.dt.month_end()).to_numpy() * DAY
-    moved = pl.Series(times + shift).cast(when.dtype).dt.offset_by("-" + pl.Series(months).cast(pl.String) + "mo")
+    moved = (
+        pl.Series(times + shift).cast(when.dtype).dt.offset_by("-" + pl.Series(months).cast(pl.String) + "mo")
+    )
     earlier: Ints = moved.dt.epoch("us").to_numpy() - shift
     return np.maximum.accumulate(earlier)
 
