@@ -94,7 +94,7 @@ def _reweighted(moving: _Moving, done: Flags) -> tuple[Floats, Flags]:
         weighted = np.multiply(moving.q, weight[:, None], order="C")
         gram = weighted @ np.ascontiguousarray(moving.q).mT
         gram[:, diagonal, diagonal] += moving.unused + RIDGE
-        step: Floats = np.linalg.solve(gram, matvec(weighted, residual)[..., None])[..., 0]
+        step = np.linalg.solve(gram, matvec(weighted, residual)[..., None])[..., 0].astype(np.float64)
         step[scale <= rounding] = 0
         moving.effects += step
         effects[group[going]] = moving.effects[going]

@@ -41,11 +41,11 @@ def passes(groups: pl.DataFrame, most_groups: int = GROUPS_A_PASS) -> Iterator[p
         start += length
 
 
-def rows_of(run: SavedRun, groups: pl.DataFrame) -> pl.LazyFrame:
+def rows_of(run: SavedRun, groups: pl.DataFrame, also: Sequence[str] = ()) -> pl.LazyFrame:
     """The groups' rows, each with its group's number."""
     model = run.model
     weighting = model.parsed_weights.columns if model.parsed_weights else ()
-    inputs = {*model.group_by, *model.parsed.predictor_columns, *weighting}
+    inputs = {*model.group_by, *model.parsed.predictor_columns, *weighting, *also}
     unread = [column.name for column in run.manifest.data.columns if column.name not in inputs]
     rows = run.rows().drop(pl.selectors.by_name(".sigma", ".cooksd", *unread))
     if not groups.height:
@@ -75,7 +75,7 @@ def as_number(column: str, dtype: pl.DataType) -> pl.Expr:
 def residual(run: SavedRun) -> pl.Expr:
     """The plain residual or, in units of sigma, the weighted one, which then needs no weights."""
     if run.model.weights:
-        return (pl.col(".std_resid") * (1 - pl.col(".hat")).sqrt()).fill_null(0).alias(RESIDUAL)
+        return (pl.col(".std_resid") * (1 - pl.col(".hat").fill_null(0)).sqrt()).fill_null(0).alias(RESIDUAL)
     return pl.col(".resid").alias(RESIDUAL)
 
 

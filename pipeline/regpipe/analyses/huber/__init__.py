@@ -17,4 +17,5 @@ ANALYSIS = Analysis(
         ),
     ),
     computation="HuberWeights",
+    section="HuberSection",
 )

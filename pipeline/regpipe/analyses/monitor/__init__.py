@@ -53,4 +53,5 @@ ANALYSIS = Analysis(
         ),
     ),
     computation="Monitor",
+    section="MonitorSection",
 )

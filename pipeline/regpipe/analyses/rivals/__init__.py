@@ -9,4 +9,5 @@ ANALYSIS = Analysis(
     tables=(TableSpec("rivals", OWNER, OWNER.columns(COLUMNS)),),
     applies=lambda model: bool(model.rivals),
     computation="Rivals",
+    section="RivalsSection",
 )

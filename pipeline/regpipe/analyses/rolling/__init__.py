@@ -15,7 +15,7 @@ SECOND, DAY = 10**6, 86_400 * 10**6
 MONTH = 2_629_746 * SECOND  # on average
 LONGEST = 12_000 * MONTH
 UNITS = {  # months and microseconds
-    "s sec second": (0, SECOND),
+    "s second": (0, SECOND),
     "min minute": (0, 60 * SECOND),
     "h hour": (0, 3_600 * SECOND),
     "d day": (0, DAY),
@@ -32,15 +32,15 @@ class Span:
 
     months: int
     microseconds: int
+    words: str = ""
 
     @classmethod
     def of(cls, text: str) -> Self:
-        typed = re.fullmatch(r"\s*([0-9]{1,12})\s*([a-z]+)\s*", text.lower())
         for names, (months, microseconds) in UNITS.items():
-            if typed and {typed[2], typed[2][:-1] if typed[2][2:] and typed[2][-1] == "s" else ""} & {
-                *names.split()
-            }:
-                span = cls(int(typed[1]) * months, int(typed[1]) * microseconds)
+            short, long = names.split()
+            if typed := re.fullmatch(rf"\s*([0-9]{{1,12}})\s*({short}|{long}s?)\s*", text.lower()):
+                many = int(typed[1])
+                span = cls(many * months, many * microseconds, f"{many:,} {long}{'s' * (many != 1)}")
                 if 0 < span.length <= LONGEST:
                     return span
         raise ValueError(
@@ -81,7 +81,7 @@ class RollingConfig(Section):
 
     @property
     def size(self) -> str:
-        return f"{self.window:,} rows" if isinstance(self.window, int) else self.window.strip()
+        return f"{self.window:,} rows" if isinstance(self.window, int) else Span.of(self.window).words
 
 
 def _check(settings: RollingConfig, model: ModelConfig) -> None:
@@ -94,4 +94,5 @@ ANALYSIS = Analysis(
     setting=Setting("rolling", RollingConfig, for_owners=lambda settings, model: settings, check=_check),
     tables=(TableSpec("rolling", OWNER, OWNER.columns(COLUMNS)),),
     computation="Rolling",
+    section="RollingSection",
 )

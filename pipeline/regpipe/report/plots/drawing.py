@@ -36,7 +36,7 @@ from regpipe.report.plots.plot import (
     Style,
     segments,
 )
-from regpipe.report.plots.ticks import Ticks, log_ticks, padded_range, ticks
+from regpipe.report.plots.ticks import Ticks, log_ticks, own_ticks, padded_range, ticks
 
 UNITS_PER_MM = 10
 GRID, FRAME = Style("#e4e8ec"), Style("#7b8794")
@@ -139,6 +139,8 @@ class _Scale:
         return round((float(self.axis.scaled(value)) - self.low) / (self.high - self.low) * 100, 1)
 
     def ticks(self, most: int) -> Ticks:
+        if self.axis.own_units:
+            return own_ticks(self.low, self.high, most, self.axis.own_units)
         if self.axis.log:
             return log_ticks(self.low, self.high, most)
         return ticks(self.low, self.high, most, self.axis.dates)

@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
+from regpipe.formula import Node
+from regpipe.model.own_units import OwnUnits
 from regpipe.report.fitted import CELL, MOST_ADDED_VARIABLES, Group, X
 from regpipe.report.groups import KEY_SEPARATOR, Record
 from regpipe.report.model_kind import ModelKind
@@ -105,13 +107,13 @@ class Plotter:
             ),
             _small(
                 "Residuals against leverage",
-                Axis("Leverage", limits=(0, 1.08 * float(np.nanmax(hat)))),
+                Axis("Leverage", limits=(0, 1.08 * float(np.nan_to_num(hat).max()))),
                 standardized,
                 Rule(y=0),
                 Points(hat, pinned),
                 self._marks(hat, pinned),
             ),
-        ]
+        ][: 2 if self.shape.model.is_huber else 3]
 
     def added_variables(self) -> list[Plot]:
         if self.group.added_variables is None:
@@ -233,17 +235,24 @@ class Plotter:
         return self._column(".weight") if self.shape.model.weights else None
 
     def _response_axis(self) -> Axis:
-        response = self.shape.formula.response
-        return Axis(self.labels.title(response), self.labels.is_dated(response))
+        return response_axis(self.labels, self.shape.formula.response)
 
     def _fitted_axis(self) -> Axis:
-        response = self.shape.formula.response
-        unit = self.labels.unit(response)
-        return Axis(f"Fitted value ({unit})" if unit else "Fitted value", self.labels.is_dated(response))
+        return response_axis(self.labels, self.shape.formula.response, "Fitted value")
 
     @property
     def _level(self) -> str:
         return percent(self.shape.model.level)
+
+
+def response_axis(labels: Labels, response: Node, name: str = "") -> Axis:
+    """After a logarithm or a root, the ticks are in the response's own units."""
+    units = OwnUnits.of(response)
+    shown = units.column if units else response
+    title = (name or labels.name(shown)) + (f" ({unit})" if (unit := labels.unit(shown)) else "")
+    if units:
+        title += ", square-root scale" if units.function == "sqrt" else ", log scale"
+    return Axis(title, labels.is_dated(response), own_units=units)
 
 
 def _small(title: str, x: Axis, y: Axis, *layers: Layer) -> Plot:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from regpipe.model.own_units import OwnUnits
 from regpipe.report.pdf.paper import TEXT_WIDTH
 
 Floats = NDArray[np.float64]
@@ -105,6 +106,7 @@ class Axis:
     names: tuple[Name, ...] | None = None
     limits: tuple[float, float] | None = None
     log: bool = False  # what is not above zero is then left off
+    own_units: OwnUnits | None = None  # the values are logarithms or roots, and the ticks are not
 
     def scaled(self, values: ArrayLike) -> Floats:
         numbers = np.asarray(values, np.float64)

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 from matplotlib import dates, ticker
 
+from regpipe.model.own_units import OwnUnits
 from regpipe.report.numbers import MINUS
 from regpipe.report.plots.plot import Floats
 
@@ -65,6 +66,22 @@ def log_ticks(low: float, high: float, most: int) -> Ticks:
     return Ticks(
         [value for value, _ in found], [_label(value, value, power, power) for value, power in found]
     )
+
+
+def own_ticks(low: float, high: float, most: int, units: OwnUnits) -> Ticks:
+    """Round values of the response, at their places along an axis of its logarithm or root."""
+    least, greatest = sorted(units.back([low, high]).clip(max=1e300).tolist())
+    if not least < greatest:
+        return Ticks([], [])
+    start = max(least, 1e-300 if units.rate else 1)
+    if units.function == "sqrt" or greatest < 10 * start:
+        found = ticks(least, greatest, most)
+    else:
+        found = log_ticks(math.log10(start), math.log10(greatest), most)
+    places = units.forth(found.values)
+    kept = np.flatnonzero((low <= places) & (places <= high))
+    kept = kept[np.argsort(places[kept])]
+    return Ticks(places[kept].tolist(), [found.labels[at] for at in kept])
 
 
 def _label(value: float, step: float, first_digit: int, last_digit: int) -> str:

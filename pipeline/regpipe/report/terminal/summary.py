@@ -72,6 +72,8 @@ def _summaries(run: SavedRun, groups: pl.DataFrame) -> Iterator[str]:
 def _heading(run: SavedRun, glance: Record) -> str:
     lines = [f"== {', '.join(run.model.group_by)}: {glance[NAME]} =="] if run.keys else []
     lines.append(f"Formula: {run.model.formula}")
+    if run.model.is_huber:
+        lines.append("Method: Huber")
     if run.model.weights:
         lines.append(f"Weights: {run.model.weights}")
     lines.append(f"{count(glance['nobs'] or 0, 'row')} used, {glance['n_excluded'] or 0:,} excluded")
@@ -83,7 +85,7 @@ def _heading(run: SavedRun, glance: Record) -> str:
 def _fit(run: SavedRun, glance: Record) -> str:
     df = tables.whole(glance["df_residual"])
     lines = [f"Residual standard error: {number(glance['sigma'])} on {df} degrees of freedom"]
-    if glance["df"]:
+    if glance["df"] and not run.model.is_huber:
         plain, adjusted = (tables.r_squared(glance[name]) for name in ("r_squared", "adj_r_squared"))
         test, _, on = tables.f_name(glance, run.model).partition(", ")
         lines += [

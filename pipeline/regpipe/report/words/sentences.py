@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from regpipe.formula import Call, Column, Node, Term, Variable
 from regpipe.formula.functions import options
+from regpipe.model.own_units import LOG_BASES
 from regpipe.report.fitted import Group
 from regpipe.report.groups import Record
 from regpipe.report.model_kind import ModelKind
@@ -21,7 +22,6 @@ from regpipe.report.words.tables import whole
 
 MOST_SENTENCES = 6
 SPANS = {"day": 1, "hour": 1 / 24, "minute": 1 / 1_440, "second": 1 / 86_400}
-LOG_BASES = {"log": math.e, "log2": 2.0, "log10": 10.0}
 
 
 def log_of(node: Node) -> tuple[Column, float] | None:
@@ -41,7 +41,9 @@ class Wording:
         # Without one of the terms, the others are no longer "held equal", and references shift.
         if any(row["estimate"] is None for row in self.group.coefficients):
             return []
-        if self.shape.formula.terms and self.group.glance["r_squared"] is None:  # a constant response
+        glance = self.group.glance
+        varies = glance["sigma"] if self.shape.model.is_huber else glance["r_squared"] is not None
+        if self.shape.formula.terms and not varies:
             return []
         if not self.shape.formula.terms:
             return [*self._means(self.group.coefficients), *self._test()]
@@ -157,7 +159,8 @@ class Wording:
             return f"{self.labels.name(logged[0])} is typically {size}{bounds}"
         unit = "\N{NO-BREAK SPACE}days" if self.labels.is_dated(response) else self.labels.suffix(response)
         size, bounds = self._compared(values[0], values[1], values[2], unit)
-        return f"{self.labels.name(response)} is on average {size}{bounds}"
+        usually = "typically" if self.shape.model.is_huber else "on average"
+        return f"{self.labels.name(response)} is {usually} {size}{bounds}"
 
     def _compared(
         self, estimate: float | None, low: float | None, high: float | None, unit: str
@@ -185,7 +188,7 @@ class Wording:
         formula = self.shape.formula
         if formula.offsets or self.labels.is_dated(formula.response):
             return
-        mean = "weighted mean" if self.shape.model.weights else "mean"
+        mean = self._mean
         unit = self.labels.suffix(formula.response)
         for row in rows:
             level = f"{self._factor(formula.variables[0])} {row['.levels'][0]}" if row[".levels"] else ""
@@ -208,7 +211,7 @@ class Wording:
             f"{within(base + means[level], gap / 10)}{self.labels.suffix(formula.response)} for {level}"
             for level in (min(means, key=means.__getitem__), max(means, key=means.__getitem__))
         )
-        mean = "weighted mean" if self.shape.model.weights else "mean"
+        mean = self._mean
         return [f"The {mean} of {self.labels.name(formula.response)} ranges from {low} to {high}."]
 
     def _test(self) -> Iterator[str]:
@@ -217,7 +220,7 @@ class Wording:
         if model.weights or model.standard_errors != "classical" or formula.offsets or not formula.intercept:
             return
         last, df = self.group.coefficients[-1], whole(glance["df_residual"])
-        if last["p_value"] is None:
+        if last["p_value"] is None or model.is_huber:
             return
         t_test = f"t = {number(last['statistic'])} on {df} df, {p_clause(last['p_value'])}."
         if not formula.terms:
@@ -240,6 +243,11 @@ class Wording:
         if self.shape.is_curve and (len(formula.terms) > 1 or any(v.degree > 1 for v in formula.variables)):
             name = self.labels.name(self.shape.number_columns[0])
             yield f"Several terms depend on {name}, so no one coefficient is the slope: see the plot."
+
+    @property
+    def _mean(self) -> str:
+        model = self.shape.model
+        return "resistant mean" if model.is_huber else "weighted mean" if model.weights else "mean"
 
     def _factor(self, variable: Variable) -> str:
         return self.labels.name(variable.argument)

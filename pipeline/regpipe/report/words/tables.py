@@ -33,7 +33,7 @@ def pairs(title: str, rows: Sequence[tuple[str, str]]) -> Table:
 def error_kind(model: ModelConfig) -> str:
     match model.standard_errors:
         case "classical":
-            return "classical"
+            return "Huber’s" if model.is_huber else "classical"
         case "cluster":
             return f"clustered by {model.cluster}"
         case "newey-west":
@@ -87,6 +87,8 @@ def anova(rows: list[Record], model: ModelConfig) -> Table:
 
 
 def fit(glance: Record, model: ModelConfig) -> Table:
+    if model.is_huber:
+        return pairs("Huber fit", [(f"Scale, {whole(glance['df_residual'])} df", number(glance["sigma"]))])
     centred = "" if model.parsed.intercept else " (uncentred)"
     rows = [
         (f"Sigma, {whole(glance['df_residual'])} df", number(glance["sigma"])),
