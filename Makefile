@@ -38,6 +38,7 @@ install: pango  ## Make .venv with pinned versions, and see to Pango
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --requirement requirements.lock
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	$(BIN)/python -m compileall -q pipeline
 	@touch $@
 
 # WeasyPrint draws text with Pango, which pip cannot install. `sudo -n` never asks for a password.

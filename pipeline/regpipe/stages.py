@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from regpipe import deliver, report
+from regpipe import report
 from regpipe.analyses import saving
 from regpipe.analyses.fleet import Fleet, Surroundings
 from regpipe.analyses.partition import check_settings
@@ -24,6 +24,8 @@ def run(config: Config, output: Output, console: Console, rendering: bool, deliv
     if rendering:
         report.check_settings(config)
     if delivering:
+        from regpipe import deliver  # a tenth of a small fit's time
+
         deliver.check_settings(config)
         console.warn(*deliver.notices(config))
     with start_workers(config.compute) as workers:
@@ -87,6 +89,8 @@ def render_again(config: Config, output: Output, run_id: str | None, console: Co
 
 
 def deliver_owed(config: Config, output: Output, run_id: str | None, console: Console) -> None:
+    from regpipe import deliver
+
     saved = output.find(run_id)
     deliver.check_deliverable(saved, config)
     # The night's cluster may be gone by now, and must not hold up the mail.

@@ -8,13 +8,14 @@ import os
 import shlex
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from regpipe.cli.failures import describe, stop_cleanly_on_signals
+from regpipe.cli.startup import defer_unused_imports, lean_process
 from regpipe.engine.console import Console
 from regpipe.errors import CheckError, DeliveryError
 
@@ -48,7 +49,8 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     stop_cleanly_on_signals()
-    app(prog_name="regpipe")
+    with lean_process():
+        app(prog_name="regpipe")
 
 
 def _print_version(wanted: bool) -> None:
@@ -96,6 +98,7 @@ def validate(
     """Check the config and the data, and write nothing."""
     with _command(quiet) as console:
         config = _read(file, output_dir)
+        defer_unused_imports()
         from regpipe import deliver, report, stages
         from regpipe.report.terminal import recap
         from regpipe.runs.history import History
@@ -213,10 +216,13 @@ def _read(file: Path, output_dir: Path | None) -> "Config":
     return config
 
 
-def _holding(config: "Config") -> "AbstractContextManager[Output]":
+@contextmanager
+def _holding(config: "Config") -> "Iterator[Output]":
     from regpipe.runs.folder import open_output
 
-    return open_output(config)
+    with open_output(config) as output:
+        defer_unused_imports()
+        yield output
 
 
 @contextmanager
