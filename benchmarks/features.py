@@ -1,0 +1,72 @@
+"""What each feature costs, as a ratio to the plain fit of the same 1M rows in 10,000 groups."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import polars as pl
+import statsmodels.api as sm
+from workloads import MILLION, best_time, table
+
+import regpipe
+
+ROWS, GROUPS, LOOPED_GROUPS = MILLION, 10_000, 200
+FORMULA = "y ~ x1 + x2"
+TABLES = ("coefficients", "glance", "augmented")
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    settings: dict[str, object]  # what turns it on
+    tables: tuple[str, ...] = ()  # that it adds
+    target: float | None = None
+    plain: dict[str, object] = field(default_factory=dict)  # what both it and its plain fit are given
+    rows: Callable[[pl.DataFrame], pl.DataFrame] = lambda frame: frame  # from `g`, `y`, `x1`, `x2` and `day`
+
+
+IN_TIME = {"order_by": "day"}
+FEATURES = [
+    Feature(
+        "monitoring, a third of the rows", {"monitor": {"baseline": "day < 67"}}, ("monitor",), 1.5, IN_TIME
+    ),
+    Feature("two rivals", {"rivals": ["y ~ x1", "y ~ x1 + log(x2)"]}, ("rivals",), 3),
+    Feature("Huber", {"method": "huber"}, (), 10),
+    Feature("rolling, 7 windows of 40 rows", {"rolling": {"window": 40}}, ("rolling",), None, IN_TIME),
+    Feature(
+        "rolling, 61 windows of 40 rows", {"rolling": {"window": 40, "step": 1}}, ("rolling",), None, IN_TIME
+    ),
+]
+
+
+def seconds(frame: pl.DataFrame, tables: tuple[str, ...], settings: dict[str, object]) -> float:
+    def work() -> list[pl.DataFrame]:
+        result = regpipe.fit(frame, **{"formula": FORMULA, "group_by": "g"} | settings)
+        return [getattr(result, name) for name in tables]
+
+    return best_time(work)[0]
+
+
+def huber_loop(frame: pl.DataFrame) -> float:
+    """Seconds for statsmodels' RLM at its defaults, scaled up from some groups; splitting them is free."""
+    groups = frame.partition_by("g")
+    arrays = [(g["y"].to_numpy(), sm.add_constant(g["x1", "x2"].to_numpy())) for g in groups[:LOOPED_GROUPS]]
+    return best_time(lambda: [sm.RLM(y, x).fit().bse for y, x in arrays])[0] * len(groups) / len(arrays)
+
+
+def main() -> None:
+    fleet = table(ROWS, GROUPS, 2).with_columns(day=pl.int_range(pl.len()).over("g"))
+    print("| feature | plain fit | with it | ratio | target |\n| --- | --- | --- | --- | --- |")
+    took = {}
+    for each in FEATURES:
+        frame = each.rows(fleet)
+        plain = seconds(frame, TABLES, each.plain)
+        own = took[each.name] = seconds(frame, TABLES + each.tables, each.plain | each.settings)
+        target = f"{each.target:g}×" if each.target else ""
+        print(f"| {each.name} | {plain:.2f} s | {own:.2f} s | {own / plain:.1f}× | {target} |", flush=True)
+    print(
+        f"\nHuber is {huber_loop(fleet) / took['Huber']:.0f} times as fast as a loop over statsmodels' RLM."
+    )
+
+
+if __name__ == "__main__":
+    main()
