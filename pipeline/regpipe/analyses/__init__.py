@@ -21,6 +21,7 @@ FOLDERS = (
 
 ANALYSES: tuple[Analysis, ...] = tuple(import_module(f"{__name__}.{each}").ANALYSIS for each in FOLDERS)
 FINDINGS: dict[str, FindingKind] = {kind.name: kind for each in ANALYSES for kind in each.findings}
+SET_ASIDE = tuple(reason for each in ANALYSES for reason in each.sets_aside)
 
 
 def _tables() -> dict[str, TableSpec]:

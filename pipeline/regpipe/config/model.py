@@ -45,6 +45,14 @@ class ModelConfig(Section):
     def is_huber(self) -> bool:
         return self.method == "huber"
 
+    def require_least_squares(self, section: str) -> None:
+        if self.is_huber or self.standard_errors != "classical":
+            key = "method" if self.is_huber else "standard_errors"
+            raise ValueError(
+                f"{section} rests on least squares with classical errors. "
+                f'Leave out model.{key} = "{getattr(self, key)}".'
+            )
+
     def changed(self, **keys: Any) -> "ModelConfig":
         """The model for a further fit, which has no rivals."""
         return ModelConfig.model_validate(self.model_dump() | {"rivals": ()} | keys)

@@ -17,14 +17,14 @@ from regpipe.model.bases import orthogonal_powers, standardized
 MICROSECONDS_A_DAY = 86_400_000_000
 MAX_EXACT_POWER = 30
 
-FUNCTIONS: dict[str, np.ufunc] = {
+FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
     "log": np.log,
     "log2": np.log2,
     "log10": np.log10,
     "log1p": np.log1p,
     "exp": np.exp,
     "sqrt": np.sqrt,
-    "abs": np.abs,
+    "abs": lambda x: x * np.sign(x.real),  # unlike np.abs, it keeps the slope that a complex step carries
     "sin": np.sin,
     "cos": np.cos,
 }

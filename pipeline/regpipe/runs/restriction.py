@@ -13,7 +13,7 @@ from regpipe.analyses import ANALYSES, FINDINGS, TABLES
 from regpipe.config.model import ModelConfig
 from regpipe.runs.manifest import Manifest
 from regpipe.schema.account import Account
-from regpipe.schema.analysis import OWNER, Analysis
+from regpipe.schema.analysis import OWNER, SET, TEAM, Analysis
 from regpipe.schema.names import beside_keys
 
 SHARED_KEYS = {
@@ -40,9 +40,10 @@ class Restriction:
     groups: pl.DataFrame  # the key columns, as the tables about groups name them
     whole: Manifest
     model: ModelConfig
+    everyone: pl.LazyFrame  # the whole `glance`
 
     def allows(self, table: str) -> bool:
-        return table in TABLES and TABLES[table].audience == OWNER
+        return table in TABLES and TABLES[table].audience != TEAM
 
     def table(self, name: str, whole: pl.LazyFrame) -> pl.LazyFrame:
         if not self.allows(name):
@@ -51,15 +52,16 @@ class Restriction:
         if name == "augmented":
             input_names = {column.name: column.input_name for column in self.whole.data.columns}
             keys = [input_names[key] for key in self.model.group_by]
-        own, described = self._own(whole, keys), {beside_keys(each, keys): each for each in spec.columns}
+        maker = next(each for each in ANALYSES if each.adds_to(name))
+        own = self._in_own_sets(whole, maker) if spec.audience == SET else self._own(whole, keys)
+        described = {beside_keys(each, keys): each for each in spec.columns}
         if spec.owners_rows:
-            maker = next(each for each in ANALYSES if each.adds_to(name))
             own = own.filter(spec.owners_rows(self._settings.get(maker.name)))
         own = own.with_columns(
             pl.lit(None, dtype).alias(column)
             for column, dtype in own.collect_schema().items()
             if column not in keys
-            and (spec.audience_of(described.get(column, column)) or spec.has_inputs) not in (OWNER, True)
+            and (spec.audience_of(described.get(column, column)) or spec.has_inputs) not in (OWNER, SET, True)
         )
         return self._findings(own) if name == "findings" else own
 
@@ -107,10 +109,29 @@ class Restriction:
             maintain_order="left",
         )
 
+    def _in_own_sets(self, table: pl.LazyFrame, analysis: Analysis) -> pl.LazyFrame:
+        """The rows of the sets in which every group is the owner's."""
+        assert analysis.setting and analysis.setting.compare_within
+        within = set(analysis.setting.compare_within(settings_of(analysis, self.whole), self.model))
+        keys = [
+            new for new, old in zip(self.groups.columns, self.model.group_by, strict=True) if old in within
+        ]
+        others = self.everyone.join(self.groups.lazy(), on=self.groups.columns, how="anti", nulls_equal=True)
+        if not keys:
+            return table if others.head(1).collect().is_empty() else table.clear()
+        return table.join(others, on=keys, how="anti", nulls_equal=True, maintain_order="left")
+
     def _findings(self, own: pl.LazyFrame) -> pl.LazyFrame:
         kind, schema = pl.col("finding"), own.collect_schema()
+        for each in ANALYSES:  # That there is such a finding at all derives from the set's other groups.
+            if (kinds := [k.name for k in each.findings if k.audience == SET]) and settings_of(
+                each, self.whole
+            ):
+                own = own.with_row_index(".place")
+                kept = self._in_own_sets(own.filter(kind.is_in(kinds)), each)
+                own = pl.concat([own.filter(~kind.is_in(kinds)), kept]).sort(".place").drop(".place")
         if ".audience" in schema:
-            shown = pl.col(".audience") == OWNER.value
+            shown = pl.col(".audience") != TEAM.value
         else:  # The first release did not say. A message can quote settings, so none of those may be hidden.
             whole = [
                 each

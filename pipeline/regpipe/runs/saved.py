@@ -49,7 +49,7 @@ class SavedRun:
 
     def restricted_to(self, groups: pl.DataFrame) -> Self:
         """The run as if it held only these groups. `groups` has the columns `keys`."""
-        restriction = Restriction(groups.select(self.keys), self.manifest, self.model)
+        restriction = Restriction(groups.select(self.keys), self.manifest, self.model, self.scan("glance"))
         view = replace(self, restriction=restriction)
         return replace(view, manifest=restriction.manifest(view.scan))
 

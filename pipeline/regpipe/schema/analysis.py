@@ -18,13 +18,14 @@ if TYPE_CHECKING:
 
 class Audience(StrEnum):
     OWNER = "owner"  # it derives from one group alone, so that group's owner may see it
+    SET = "set"  # it derives from all groups that share `Setting.compare_within`: for the owner of them all
     TEAM = "team"  # it names other groups or derives from them
 
     def columns(self, names: str) -> dict[str, "Audience"]:
         return dict.fromkeys(names.split(), self)
 
 
-OWNER, TEAM = Audience.OWNER, Audience.TEAM
+OWNER, SET, TEAM = Audience.OWNER, Audience.SET, Audience.TEAM
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ class Analysis:
     findings: tuple[FindingKind, ...] = ()
     setting: Setting | None = None
     applies: "Callable[[ModelConfig], bool]" = lambda model: True
+    sets_aside: tuple[str, ...] = ()  # its reasons for keeping rows out of the fit, which are no faults
     computation: str | None = None  # the `Computation` in its `compute.py`
     section: str | None = None  # the `SectionWriter` in its `section.py`
 
