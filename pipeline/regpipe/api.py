@@ -138,19 +138,18 @@ def fit(
     config = _config({"formula": formula, "group_by": group_by or None} | settings)
     model, roles = config.model, config.roles
     check_settings(config)
+    threads = workers or default_workers()
     typed, columns = type_frame(_as_polars(frame), roles)
     account = Account(
         inputs=(Input(name=FRAME, sha256="", rows=typed.height),), columns=columns, rows_read=typed.height
     )
     rows = model_frame(typed, columns, list(roles.conditions))
-    groups = Groups.of(rows, model.group_by, model.order_by)
+    groups = Groups.of(rows, model.group_by, model.order_by, threads)
     # Keys are nearly always clean, which the distinct ones show at a fraction of the cost.
     if unclean := [key for key in model.group_by if _needs_cleaning(groups.keys[key])]:
         rows = rows.with_columns(cleaned(rows[key].cast(pl.String)) for key in unclean)
-        groups = Groups.of(rows, model.group_by, model.order_by)
-    analysed = AnalysedPart.of(
-        rows, groups, computations(config, columns, rows), workers or default_workers()
-    )
+        groups = Groups.of(rows, model.group_by, model.order_by, threads)
+    analysed = AnalysedPart.of(rows, groups, computations(config, columns, rows), threads)
     around = Surroundings(config.data, account, config.folder)
     return Result(
         typed, config, analysed, Fleet(analysed.part, analysed.computations, analysed.frames, around)

@@ -16,6 +16,7 @@ from regpipe.errors import CheckError
 from regpipe.partitions.job import Runner
 from regpipe.partitions.scratch import open_store, passing_folder
 from regpipe.report.terminal import recap
+from regpipe.runs import durable
 from regpipe.runs.folder import Draft, Output
 from regpipe.runs.saved import SavedRun
 
@@ -50,19 +51,22 @@ def _fit(
     """The run, and the failures that end the command once it is delivered."""
     check_settings(config)
     runner, clock = Runner(config, workers, console.progress), Stopwatch()
-    with open_store(config, draft.scratch) as store:
-        with clock.timing("load"):
-            data = runner.load(store)
-        with clock.timing("fit"):
-            summary = runner.fit(data)
-            around = Surroundings(config.data, data.account, config.folder, draft.scratch, previous)
-            fleet = Fleet(summary, data.computations, lambda each: summary.frames[each.analysis.name], around)
-            tables = saving.tables_of(fleet)
-        with clock.timing("augment"):
-            augmented = runner.augment(data, draft.path / "augmented.parquet")
-    with clock.timing("write"):
-        console.progress.show("Writing the tables")
-        notices = saving.write_tables(tables, draft.path, augmented, config.output.tables)
+    with durable.syncing(draft.path):
+        with open_store(config, draft.scratch) as store:
+            with clock.timing("load"):
+                data = runner.load(store)
+            with clock.timing("fit"):
+                summary = runner.fit(data)
+                around = Surroundings(config.data, data.account, config.folder, draft.scratch, previous)
+                fleet = Fleet(
+                    summary, data.computations, lambda each: summary.frames[each.analysis.name], around
+                )
+                tables = saving.tables_of(fleet)
+            with clock.timing("augment"):
+                augmented = runner.augment(data, draft.path / "augmented.parquet")
+        with clock.timing("write"):
+            console.progress.show("Writing the tables")
+            notices = saving.write_tables(tables, draft.path, augmented, config.output.tables)
     saved = SavedRun(draft.path, saving.manifest_of(fleet, config, draft.run_id, draft.created, trial))
     return _saved(saved, notices, clock), [each for output in fleet.outputs for each in output.failures]
 

@@ -1,4 +1,5 @@
 import pickle
+import random
 
 import numpy as np
 import polars as pl
@@ -6,6 +7,7 @@ import pytest
 
 import regpipe
 from regpipe.errors import DataError
+from regpipe.model import groups
 from regpipe.model.groups import Groups
 from regpipe.tables.adjust import benjamini_hochberg
 from regpipe.tables.summary import Summary
@@ -40,6 +42,17 @@ def test_rows_go_to_their_groups_in_time_order(colliding, monkeypatch):
         ((str(i), j), [r for r in rows if (a[r], b[r]) == (i, j)]) for i in range(4) for j in range(4)
     ]
     assert members(Groups.of(frame, ["a", "b"], "t")) == expected
+
+
+@pytest.mark.parametrize("prefix", ["", "a long start that all keys share "])
+def test_many_text_keys_are_grouped_and_ordered_by_code_point(prefix, monkeypatch):
+    monkeypatch.setattr(groups, "STRETCH", 64)
+    draw = random.Random(3)
+    names = [prefix + "".join(draw.choices(["a", "é", "\0", "😀", "12345678x"], k=n % 4)) for n in range(999)]
+    keys = [*(f"{name}z" * (n % 2) or name for n, name in enumerate(names)), None]
+    found = Groups.of(pl.DataFrame({"k": keys}), ["k"], threads=3)
+    ordered = [*sorted(set(keys) - {None}), None]
+    assert members(found) == [((key,), [row for row, k in enumerate(keys) if k == key]) for key in ordered]
 
 
 def test_a_key_named_like_a_result_column_is_renamed_but_not_in_augmented():

@@ -1,18 +1,21 @@
 """Which rows belong to which group, and the order of the groups."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 import polars as pl
 
-from regpipe.core.arrays import Ints
+from regpipe.core.arrays import Flags, Ints
 from regpipe.core.blocks import Segments
+from regpipe.engine.threads import in_threads
 from regpipe.model.ordering import time_order
 
 GROUP = ".group"  # a group's place among its fellows
 RUN = ".run"
+STRETCH = 2**17  # rows that stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,9 @@ class Groups:
     segments: Segments
 
     @classmethod
-    def of(cls, frame: pl.DataFrame, keys: Sequence[str], order_by: str | None = None) -> "Groups":
+    def of(
+        cls, frame: pl.DataFrame, keys: Sequence[str], order_by: str | None = None, threads: int = 1
+    ) -> "Groups":
         """Within a group, rows stay in the frame's order unless `order_by` gives another."""
         order = time_order(frame[order_by]) if order_by else None
         if not keys:
@@ -30,12 +35,14 @@ class Groups:
                 pl.DataFrame({GROUP: [0]}, {GROUP: pl.UInt32}), Segments.of(rows, np.array([len(rows)]))
             )
         labels = pl.DataFrame([frame[key] for key in keys])
-        rows = _by_hash(labels, order)
-        labels = labels[rows]
+        rows = _by_hash(labels, order, threads)
         # Keys whose hashes collide lie interleaved, in several runs each. Sorting the runs joins them.
-        starts = _run_starts(labels)
-        runs = in_key_order(labels[starts].with_row_index(RUN), keys)
-        run, firsts = runs[RUN].to_numpy(), _run_starts(runs := runs.drop(RUN))
+        starts = _run_starts(labels, rows, threads)
+        runs = in_key_order(labels[rows[starts]].with_row_index(RUN), keys)
+        run, firsts = (
+            runs[RUN].to_numpy(),
+            np.flatnonzero(np.r_[len(starts) > 0, _differs(runs := runs.drop(RUN))]),
+        )
         lengths = np.diff(starts, append=len(rows))[run]
         places = np.repeat(starts[run] - (np.cumsum(lengths) - lengths), lengths)
         places += np.arange(len(rows))
@@ -63,7 +70,28 @@ def in_key_order(frame: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
             value = column.cast(pl.Float64, strict=False)
             by += [value] if value.null_count() < len(value) else []
         by.append(column)
-    return frame.sort(by, nulls_last=True, maintain_order=True) if by else frame
+    if not by:
+        return frame
+    # Sorting numbers is several times as fast, and leaves only their ties to be sorted in full.
+    order = np.argsort(outline := _outline(by[0]))
+    same = outline[order[1:]] == outline[order[:-1]]
+    tied = np.flatnonzero(np.r_[same, False] | np.r_[False, same])[: frame.height]
+    rows = np.sort(order[tied])
+    order[tied] = pl.DataFrame({"row": rows}).sort(
+        [each[rows] for each in by], nulls_last=True, maintain_order=True
+    )["row"]
+    return frame[order]
+
+
+def _outline(key: pl.Series) -> np.ndarray:
+    """Numbers in the key's order, with some ties. For text, eight bytes after those that all of it shares."""
+    if key.dtype == pl.String:
+        shared = len(os.path.commonprefix([str(key.min()).encode(), str(key.max()).encode()]))
+        leading = (key + "\0" * 8).cast(pl.Binary).bin.slice(shared, 8)
+        return leading.bin.reinterpret(dtype=pl.UInt64, endianness="big").fill_null(2**64 - 1).to_numpy()
+    if key.dtype.is_numeric() or key.dtype.is_temporal():
+        return key.to_physical().cast(pl.Float64).fill_nan(None).fill_null(np.inf).to_numpy()
+    return np.zeros(len(key))
 
 
 def set_numbers(keys: pl.DataFrame, within: Sequence[str]) -> Ints:
@@ -76,25 +104,42 @@ def with_own_text(rows: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([column + "" if column.dtype == pl.String else column for column in rows])
 
 
-def _by_hash(labels: pl.DataFrame, order: Ints | None) -> Ints:
+def _by_hash(labels: pl.DataFrame, order: Ints | None, threads: int) -> Ints:
     """Row numbers with equal keys together. One sort of integers is several times as fast as a `group_by`."""
-    packed = np.zeros(labels.height, np.intp)
-    for seed, column in enumerate(labels):
-        packed += column.hash(seed).to_numpy().view(np.intp)
-    packed = packed if order is None else packed[order]
-    place_bits = len(packed).bit_length()
-    packed >>= place_bits
-    packed <<= place_bits
-    packed |= np.arange(len(packed))
-    packed.sort()
-    packed &= 2**place_bits - 1
+    place_bits = labels.height.bit_length()
+    packed = np.empty(labels.height, np.intp)
+
+    def pack(own: slice) -> None:
+        some = labels[own if order is None else order[own]]
+        hashes = sum(column.hash(seed).to_numpy().view(np.intp) for seed, column in enumerate(some))
+        packed[own] = hashes >> place_bits << place_bits | np.arange(own.start, own.start + some.height)
+
+    def sort(share: Ints) -> None:
+        share.sort()
+        share &= 2**place_bits - 1
+
+    in_threads(pack, _stretches(labels.height), threads)
+    edges = labels.height * np.arange(1, threads if labels.height > STRETCH else 1) // threads
+    packed.partition(edges)
+    in_threads(sort, np.split(packed, edges), threads)
     return packed if order is None else order[packed]
 
 
-def _run_starts(labels: pl.DataFrame) -> Ints:
-    """The rows that differ from the one before."""
-    differs = np.zeros(labels.height, bool)
-    differs[:1] = True
-    for column in labels:
-        differs[1:] |= column[1:].ne_missing(column[:-1]).to_numpy()
-    return np.flatnonzero(differs)
+def _run_starts(labels: pl.DataFrame, rows: Ints, threads: int) -> Ints:
+    """The places in `rows` whose keys differ from those before."""
+
+    def starts(own: slice) -> Ints:
+        return np.flatnonzero(_differs(labels[rows[own.start : own.stop + 1]])) + (own.start + 1)
+
+    return np.concatenate(
+        [np.zeros(min(len(rows), 1), np.intp), *in_threads(starts, _stretches(len(rows)), threads)]
+    )
+
+
+def _differs(labels: pl.DataFrame) -> Flags:
+    """For each row but the last, whether the next has other keys."""
+    return reduce(np.logical_or, (column[1:].ne_missing(column[:-1]).to_numpy() for column in labels))
+
+
+def _stretches(length: int) -> list[slice]:
+    return [slice(start, start + STRETCH) for start in range(0, length, STRETCH)]

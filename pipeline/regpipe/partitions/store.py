@@ -13,7 +13,7 @@ import polars as pl
 
 from regpipe.engine.s3 import objects_under, polars_options
 from regpipe.errors import MachineError
-from regpipe.tables.files import write_table
+from regpipe.tables.files import LASTING, write_table
 
 # Readers want one stretch of a sorted file, and skip the row groups outside it.
 ROW_GROUP = 20_000
@@ -109,4 +109,4 @@ class BucketStore:
 
 
 def _packing(lasting: bool) -> dict[str, Any]:
-    return {} if lasting else {"compression": "lz4", "row_group_size": ROW_GROUP}
+    return LASTING if lasting else {"compression": "lz4", "row_group_size": ROW_GROUP}

@@ -24,7 +24,7 @@ class Job:
     def fit(self, partition: Partition) -> Summary:
         split, model = self.split, self.model
         frame = split.model_rows(partition).collect()
-        groups = Groups.of(frame, model.group_by, model.order_by)
+        groups = Groups.of(frame, model.group_by, model.order_by, self.threads)
         analysed = AnalysedPart.of(frame, groups, split.computations, self.threads, self._affordable)
         by_row = analysed.by_row
         split.store.put(

@@ -2,6 +2,10 @@
 
 import errno
 import os
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -17,6 +21,26 @@ def sync(path: Path) -> None:
             raise
     finally:
         os.close(descriptor)
+
+
+@contextmanager
+def syncing(folder: Path) -> Iterator[None]:
+    """Flushes the folder's files while they are being written, so that `move` has little left to wait for."""
+    done = threading.Event()
+
+    def keep_up() -> None:
+        while not done.wait(0.25):
+            for path in folder.glob("**/*.*"):
+                with suppress(FileNotFoundError, PermissionError):  # moved, or held by its writer
+                    sync(path)
+
+    with ThreadPoolExecutor(1) as thread:
+        flushed = thread.submit(keep_up)
+        try:
+            yield
+        finally:
+            done.set()
+    flushed.result()  # the system reports a failed write only once
 
 
 def move(source: Path, target: Path) -> None:

@@ -37,7 +37,7 @@ class Part:
         cls, frame: pl.DataFrame, model: ModelConfig, columns: Sequence[ColumnReading], threads: int
     ) -> "Part":
         """A plain fit, for an analysis that fits again with other rows, weights, groups or terms."""
-        groups = Groups.of(frame, model.group_by, model.order_by)
+        groups = Groups.of(frame, model.group_by, model.order_by, threads)
         return cls(frame, fit_groups(Plan.of(frame, groups, model, columns), threads))
 
     @property
