@@ -1,9 +1,9 @@
 """Which rows belong to which group, and the order of the groups."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import takewhile
 
 import numpy as np
 import polars as pl
@@ -86,7 +86,8 @@ def in_key_order(frame: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
 def _outline(key: pl.Series) -> np.ndarray:
     """Numbers in the key's order, with some ties. For text, eight bytes after those that all of it shares."""
     if key.dtype == pl.String:
-        shared = len(os.path.commonprefix([str(key.min()).encode(), str(key.max()).encode()]))
+        ends = zip(str(key.min()).encode(), str(key.max()).encode(), strict=False)
+        shared = len(list(takewhile(lambda pair: pair[0] == pair[1], ends)))
         leading = (key + "\0" * 8).cast(pl.Binary).bin.slice(shared, 8)
         return leading.bin.reinterpret(dtype=pl.UInt64, endianness="big").fill_null(2**64 - 1).to_numpy()
     if key.dtype.is_numeric() or key.dtype.is_temporal():
@@ -131,9 +132,9 @@ def _run_starts(labels: pl.DataFrame, rows: Ints, threads: int) -> Ints:
     def starts(own: slice) -> Ints:
         return np.flatnonzero(_differs(labels[rows[own.start : own.stop + 1]])) + (own.start + 1)
 
-    return np.concatenate(
-        [np.zeros(min(len(rows), 1), np.intp), *in_threads(starts, _stretches(len(rows)), threads)]
-    )
+    first = np.zeros(min(len(rows), 1), np.intp)
+    places: Ints = np.concatenate([first, *in_threads(starts, _stretches(len(rows)), threads)])
+    return places
 
 
 def _differs(labels: pl.DataFrame) -> Flags:
