@@ -50,7 +50,12 @@ def huber_loop(frame: pl.DataFrame) -> float:
     """Seconds for statsmodels' RLM at its defaults, scaled up from some groups; splitting them is free."""
     groups = frame.partition_by("g")
     arrays = [(g["y"].to_numpy(), sm.add_constant(g["x1", "x2"].to_numpy())) for g in groups[:LOOPED_GROUPS]]
-    return best_time(lambda: [sm.RLM(y, x).fit().bse for y, x in arrays])[0] * len(groups) / len(arrays)
+
+    def work() -> list[tuple[object, ...]]:
+        fits = (sm.RLM(y, x).fit() for y, x in arrays)
+        return [(fit.params, fit.bse, fit.pvalues, fit.conf_int(), fit.resid, fit.weights) for fit in fits]
+
+    return best_time(work)[0] * len(groups) / len(arrays)
 
 
 def main() -> None:

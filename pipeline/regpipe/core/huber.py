@@ -15,6 +15,7 @@ from regpipe.core.solve import Solution
 CLIP = 1.345  # in scales
 NORMAL_MAD = 0.6745
 TOLERANCE = 1e-10  # of a step's root mean square, in scales
+NEAR = 1e-3  # likewise
 MAX_STEPS = 1_000
 RIDGE = 1e-14  # keeps every step solvable, and does not move the place where steps end
 
@@ -41,6 +42,7 @@ class _Moving:
     grain: Floats
     unused: Floats  # 1 for an aliased column
     effects: Floats
+    last_step: Floats
 
     def only(self, groups: Flags) -> "_Moving":
         return _Moving(**{name: each[groups] for name, each in vars(self).items()})
@@ -63,7 +65,8 @@ def huber(start: Solution) -> Huber:
     least = np.abs(y).min(axis=1, where=y != 0, initial=np.inf)
     grain = np.abs(centre) * np.sqrt(problem.total_weight / n) + np.where(np.isinf(least), 1, least)
     q = start.qr.q
-    every = _Moving(np.arange(len(n)), q, y, problem.present, n, grain, floats(~start.qr.kept), matvec(q, y))
+    effects, unused = matvec(q, y), floats(~start.qr.kept)
+    every = _Moving(np.arange(len(n)), q, y, problem.present, n, grain, unused, effects, 0 * effects)
     exact = start.residual_length == 0
     every.effects, converged = _reweighted(every, exact)
 
@@ -96,12 +99,22 @@ def _reweighted(moving: _Moving, done: Flags) -> tuple[Floats, Flags]:
         gram[:, diagonal, diagonal] += moving.unused + RIDGE
         step = np.linalg.solve(gram, matvec(weighted, residual)[..., None])[..., 0].astype(np.float64)
         step[scale <= rounding] = 0
-        moving.effects += step
+        size, unit = norm(step), scale * np.sqrt(moving.n)
+        leap = _leap(step, moving.last_step, size < NEAR * unit)
+        moving.effects += step * leap[:, None]
+        moving.last_step = step * (leap == 1)[:, None]
         effects[group[going]] = moving.effects[going]
         # A scale that is still shrinking towards zero takes steps of its own size, and so goes on.
         allowed = np.minimum(TOLERANCE * scale + rounding / 16, 1e-3 * scale) * np.sqrt(moving.n)
-        done[group] |= norm(step) <= allowed
+        done[group] |= size <= allowed
     return effects, done
+
+
+def _leap(step: Floats, last: Floats, near: Flags) -> Floats:
+    """Near the end, steps keep one direction and shrink at one rate, so their sum is known (Aitken)."""
+    along = dot(step, last)
+    rate = along / dot(last, last)
+    return np.where(near & (along > 0.99 * norm(step) * norm(last)) & (rate < 0.9), 1 / (1 - rate), 1)
 
 
 def _median(values: Floats, present: Floats, n: Floats) -> Floats:

@@ -24,16 +24,17 @@ class Predictor:
         slack = 10 * fit.qr.slack / np.sqrt(fit.problem.total_weight)[:, None]
         return cls(fit.problem.centre, centred, fit.qr.r_inverse + fit.qr.relations, slack)
 
-    def predict(self, new: Double, errors: Covariance) -> tuple[Floats, Floats]:
+    def predict(self, new: Double, errors: Covariance | None) -> tuple[Floats, Floats]:
         """The fit and its standard error. NaN for a row that breaks a relation which held in the data."""
         x, aliased = new.less(self.centre[..., None]), np.isnan(self.centred)
-        along = matmul(x.mT, self.basis)
-        allowed = self.slack[:, None] + 1e-9 * (np.abs(x).mT @ np.abs(self.basis))
-        estimable = ~((np.abs(along) > allowed) & aliased[:, None]).any(axis=2)
         fitted = vecmat(np.where(aliased, 0, self.centred), x)
-        return defined(estimable, fitted), defined(
-            estimable, errors.standard_error(along * ~aliased[:, None])
-        )
+        if aliased.any():
+            allowed = self.slack[:, None] + 1e-9 * (np.abs(x).mT @ np.abs(self.basis))
+            fitted[((np.abs(matmul(x.mT, self.basis)) > allowed) & aliased[:, None]).any(axis=2)] = np.nan
+        if errors is None:
+            return fitted, np.full_like(fitted, np.nan)
+        error = errors.standard_error(matmul(x.mT, self.basis) * ~aliased[:, None])
+        return fitted, defined(~np.isnan(fitted), error)
 
     def partial_columns(self, rows: Double) -> Floats:
         """Each column with all the others regressed out: X (X'WX)⁻¹ eⱼ over that matrix's diagonal."""

@@ -150,14 +150,18 @@ class Fits:
         """The fit at some of the rows that it was given, such as those that it could not use."""
         group = np.full(len(prepared.response), -1)
         group[rows] = prepared.values.group_of_row()[rows]
-        return self._at(prepared.ingredients, prepared.offset, group)[0][rows]
+        return self._at(prepared.ingredients, prepared.offset, group, with_errors=False)[0][rows]
 
     @np.errstate(all="ignore")
-    def _at(self, ingredients: Ingredients, offsets: Floats | None, group: Ints) -> tuple[Floats, Floats]:
+    def _at(
+        self, ingredients: Ingredients, offsets: Floats | None, group: Ints, with_errors: bool = True
+    ) -> tuple[Floats, Floats]:
         """The fit and its standard error in each row; rows of group -1 are passed over."""
         fitted, se_fit = np.full(len(group), np.nan), np.full(len(group), np.nan)
         for groups, rows, _, x in self._matrices(ingredients, group):
-            fitted[rows], se_fit[rows] = self.line(groups).predict(x, self._covariance(groups))
+            fitted[rows], se_fit[rows] = self.line(groups).predict(
+                x, self._covariance(groups) if with_errors else None
+            )
         if offsets is not None:
             fitted += offsets
         return fitted, np.where(np.isfinite(fitted), se_fit, np.nan)
