@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 import statsmodels.api as sm
 from workloads import MILLION, best_time, table
@@ -24,6 +25,35 @@ class Feature:
     rows: Callable[[pl.DataFrame], pl.DataFrame] = lambda frame: frame  # from `g`, `y`, `x1`, `x2` and `day`
 
 
+def as_runs(frame: pl.DataFrame) -> pl.DataFrame:
+    """Each run has 16 standards at 8 levels, and 84 unknowns in pairs. A third have a standard 40% off."""
+    day, level = pl.col("day"), pl.col("day") // 2
+    truth = 2.5 ** pl.when(day < 16).then(level).otherwise(level % 7 + 0.5)
+    noise = pl.Series(np.random.default_rng(0).normal(1, 0.03, frame.height))
+    spoilt = (day == 9) & (pl.col("g").rank("dense") % 3 == 0)
+    return frame.select(
+        "g",
+        sample=pl.format("S{}", level),
+        x=pl.when(day < 16).then(truth),
+        known=truth,
+        y=(0.2 + truth) * noise * (1 + 0.4 * spoilt),
+    )
+
+
+def as_studies(frame: pl.DataFrame) -> pl.DataFrame:
+    """10,000 studies of 4 batches with 25 results each."""
+    month, noise = pl.col("day") // 4, pl.Series(np.random.default_rng(0).normal(0, 0.5, frame.height))
+    return frame.select("g", lot=pl.col("day") % 4, month=month, y=100 - month / 5 + noise)
+
+
+def calibration(name: str, right: str, target: float | None, **settings: object) -> Feature:
+    """The plain fit is told the unknowns' concentrations, so that it too has 100 rows a run."""
+    plain = {"formula": f"y ~ {right}".replace("x", "known"), "weights": "1 / known^2"}
+    own = {"formula": f"y ~ {right}", "weights": "1 / x^2"}
+    own |= {"calibration": {"sample": "sample", "accept": "ich-m10", "refit": False} | settings}
+    return Feature(name, own, ("recoveries", "unknowns", "calibration"), target, plain, as_runs)
+
+
 IN_TIME = {"order_by": "day"}
 FEATURES = [
     Feature(
@@ -34,6 +64,18 @@ FEATURES = [
     Feature("rolling, 7 windows of 40 rows", {"rolling": {"window": 40}}, ("rolling",), None, IN_TIME),
     Feature(
         "rolling, 61 windows of 40 rows", {"rolling": {"window": 40, "step": 1}}, ("rolling",), None, IN_TIME
+    ),
+    calibration("calibration, a weighted line", "x", 3),
+    calibration("calibration with refit", "x", 5, refit=True),
+    calibration("calibration with intervals by inversion", "x", None, interval="inversion"),
+    calibration("calibration, a weighted quadratic", "x + I(x^2)", None),
+    Feature(
+        "shelf life, 10,000 studies of 4 batches",
+        {"shelf_life": {"batch": "lot", "lower": 95}},
+        ("shelf_life", "batches"),
+        2,
+        {"formula": "y ~ month", "group_by": ["g", "lot"]},
+        as_studies,
     ),
 ]
 

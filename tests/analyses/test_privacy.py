@@ -60,6 +60,19 @@ CASES = [
         {"order_by": "x", "rivals": ["y ~ x + I(x^2)"]},
     ),
     Case("huber", model={"method": "huber"}),
+    Case(
+        "calibration",
+        lambda others, figure: {"calibration": {"accept": "ich-m10"}},
+        rows=lambda *which: lines(*which).with_columns(pl.when(pl.col("x") % 3 != 1).then("x")),
+    ),
+    # Leeds falls short of the claim beside the first world's batches, and not beside the second's.
+    Case(
+        "shelf_life",
+        lambda others, figure: {"shelf_life": {"batch": "site", "upper": 5000, "claim": 35}},
+        rows=lambda site, figure, night: lines(site, figure, night).head(
+            30 if site == "Leeds" or figure > 2 else 12
+        ),
+    ),
 ]
 
 

@@ -8,6 +8,8 @@ from regpipe.schema.analysis import Analysis, FindingKind, TableSpec
 # In the order of the report.
 FOLDERS = (
     "fit",
+    "calibration",
+    "shelf_life",
     "checks",
     "changes",
     "misfit",
