@@ -1,5 +1,8 @@
 """`regpipe validate --connect`."""
 
+import subprocess
+import sys
+
 import pytest
 from obstore.store import S3Store
 
@@ -43,3 +46,13 @@ def test_every_fault_is_listed_at_once(job, smtp, start_website, bucket, postgre
 def test_a_folder_that_cannot_be_made_is_named(job):
     job.configure(archive={"to": "data.csv/vault"}, publish={"database": "sqlite:///data.csv/results.db"})
     assert job("validate", "--connect", exits=4).stderr.count("nothing can be written in") == 2
+
+
+def test_only_the_destinations_of_the_config_are_loaded(job):
+    script = """import sys, pathlib, regpipe.config, regpipe.deliver
+regpipe.deliver.connect(regpipe.config.read_config(pathlib.Path(sys.argv[1])))
+print(*sys.modules)"""
+    job.configure(archive={"to": "vault"})
+    loaded = set(subprocess.check_output([sys.executable, "-c", script, job.file], text=True).split())
+    assert "regpipe.deliver.archive" in loaded
+    assert not loaded & {"smtplib", "jinja2", "sqlalchemy", "regpipe.deliver.network"}

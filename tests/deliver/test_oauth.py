@@ -1,8 +1,11 @@
+import base64
 import json
+import re
 from pathlib import Path
 from urllib.parse import parse_qsl
 
 import pytest
+from aiosmtpd.smtp import AuthResult
 from pydantic import ValidationError
 
 from regpipe.config.delivery import EmailConfig
@@ -40,10 +43,10 @@ def send(smtp, tokens, **changes):
 @pytest.mark.parametrize("length", [10, 600], ids=["with the command", "on a line of its own"])
 @pytest.mark.parametrize("username", ["sender", None])
 def test_a_token_is_fetched_and_logs_in(smtp, tokens, length, username):
-    tokens.usual, tokens.replies = grant(smtp, "t" * length), [(503, {}, b"")]
+    tokens.usual, tokens.replies = grant(smtp, "t" * length), [None, (504, {}, b"")]
     send(smtp, tokens, username=username)
     assert (smtp.logins, len(smtp.mails)) == ([username or "reports@example.org"], 1)
-    assert dict(parse_qsl(tokens.posts[1].body.decode())) == {
+    assert dict(parse_qsl(tokens.posts[2].body.decode())) == {
         "grant_type": "client_credentials",
         "client_id": "app",
         "client_secret": SECRET,
@@ -56,6 +59,27 @@ def test_a_refused_token_is_not_tried_again_or_shown(smtp, tokens):
     with pytest.raises(DeliveryError, match=r"refused the login.*535.*scope") as refusal:
         send(smtp, tokens)
     assert len(smtp.logins) == 1 and "t0ken" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("mechanism", ["XOAUTH2", "PLAIN", "LOGIN"])
+@pytest.mark.parametrize("quote", [bytes, lambda sent: sent[:-5], base64.b64decode])
+def test_a_server_that_quotes_the_login_reveals_no_secret(smtp, tokens, start_smtp, mechanism, quote):
+    quoted = []
+
+    async def refuse(server, arguments):
+        sent = arguments[-1].encode()
+        if mechanism == "LOGIN":
+            sent = base64.b64encode(await server.challenge_auth("Password:"))
+        quoted.append(re.sub(r"[\0\1]|.*Bearer |.*reports", "", quote(sent).decode()))
+        await server.push(f'535 Cannot take "{quoted[0]}" here')
+        return AuthResult(success=False, handled=True)
+
+    others = {"XOAUTH2", "PLAIN", "LOGIN"} - {mechanism}
+    server = start_smtp(auth_exclude_mechanism=others)
+    setattr(server, f"auth_{mechanism}", refuse)
+    login = {} if mechanism == "XOAUTH2" else {"oauth": None, "password_env": "SMTP_PASSWORD"}
+    with pytest.raises(DeliveryError, match=r'535 Cannot take "\*\*\*"? here'):
+        send(server, tokens, **login)
 
 
 @pytest.mark.parametrize(

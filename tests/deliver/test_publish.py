@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from hashlib import sha256
 from pathlib import Path
 
 import polars as pl
@@ -12,8 +13,9 @@ import pytest
 from jobs import contents
 from partitioned import forced
 from regpipe.config.delivery import PublishConfig
+from regpipe.deliver.outcome import Outcome
 from regpipe.deliver.sql_tables import ResultsDatabase
-from regpipe.errors import DeliveryError
+from regpipe.errors import ConfigError, DeliveryError
 from regpipe.runs.saved import SavedRun
 
 SAMPLE = Path(__file__).parents[1] / "runs/format-1/line"
@@ -102,19 +104,40 @@ def test_every_type_of_column_goes_in_night_after_night(append, database):
     assert empty[1:11] == (None,) * 10
 
 
-def test_names_that_the_database_would_confuse_are_kept_apart(append, database):
-    columns = {
-        "run_id": ["lab 7"],
-        "Status": ["open"],
-        "status": ["ok"],
-        "é" * 40 + "a": [1],
-        "é" * 40 + "b": [2],
-    }
-    append("1", glance=columns)
-    append("2", glance=columns)
-    assert database("select * from regpipe_glance") == [(run, "lab 7", "open", "ok", 1, 2) for run in "12"]
-    status = ".status" if database.is_sqlite else "status"
-    assert database.columns("regpipe_glance")[:4] == [".run_id", "run_id", "Status", status]
+def test_each_name_keeps_its_own_column_whatever_comes_with_it(append, database):
+    names = ["run_id", "Row", "row", ".row", "ROW", "xmin", "", "é" * 40 + "a", "é" * 40 + "b"]
+    nights = [names, names[::-1], ["run_id", "row", "ROW"]]
+    for number, night in enumerate(nights):
+        append(str(number), glance={name: [name] for name in night})
+    assert database("select * from regpipe_glance") == [
+        (str(number), *(name if name in night else None for name in names))
+        for number, night in enumerate(nights)
+    ]
+    row = f"row_{sha256(b'row').hexdigest()[:8]}" if database.is_sqlite else "row"
+    assert database.columns("regpipe_glance")[:5] == [".run_id", "run_id", "Row", row, ".row"]
+
+
+def test_rows_that_polars_loses_in_a_panic_are_missed(append, database, monkeypatch):
+    bytes_as_json = pl.struct("raw").struct.json_encode()  # which it has not implemented
+    monkeypatch.setattr(SavedRun, "scan", lambda *_: pl.LazyFrame({"raw": [b"a"]}).select(bytes_as_json))
+    with pytest.raises(DeliveryError, match="not all the rows"):
+        append("1", glance={"x": [1]})
+    assert database.columns("regpipe_published") == []
+
+
+def test_a_panic_fails_one_destination_and_an_interrupt_stops_all():
+    outcome = Outcome()
+    with outcome.attempt("Not published"):
+        raise pl.exceptions.PanicException("not yet implemented")
+    with pytest.raises(KeyboardInterrupt), outcome.attempt("Not mailed"):
+        raise KeyboardInterrupt
+    assert outcome.failures == ["Not published: PanicException: not yet implemented"]
+
+
+@pytest.mark.parametrize("url", ["sqlite://", "sqlite:///:memory:"])
+def test_a_database_that_would_keep_nothing_is_refused(url, tmp_path):
+    with pytest.raises(ConfigError, match="needs a file"):
+        ResultsDatabase(PublishConfig(database=url), tmp_path)
 
 
 def test_a_table_gains_columns_and_loses_none(append, database):

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.usefixtures("pauses")
 
 
 def post(**changes):
-    webhook.tell(WebhookConfig(**SECTION, **changes), None, Letter("Größe", "Fine", footer="Run 1."))
+    webhook.tell(WebhookConfig(**SECTION, **changes), Letter("Größe", "Fine", footer="Run 1."))
 
 
 def nodes(tree):
@@ -116,13 +116,13 @@ def test_every_post_is_within_the_services_limits(text, items, problems, groups)
 def test_retry_after_is_honoured_in_both_its_forms(hook, pauses):
     in_a_minute = format_datetime(datetime.now(UTC) + timedelta(seconds=60), usegmt=True)
     hook.replies = [
-        (429, {"Retry-After": "17"}, b""),
+        (429, {"Retry-After": "17.5"}, b""),
         (503, {"Retry-After": in_a_minute}, b""),
         (500, {}, b""),
     ]
     hook.usual = (202, {}, b"")
     post()
-    assert pauses == [17, pytest.approx(55, abs=5), 9] and len(hook.posts) == 4
+    assert pauses == [17.5, pytest.approx(55, abs=5), 9] and len(hook.posts) == 4
 
 
 @pytest.mark.parametrize(
@@ -132,6 +132,7 @@ def test_retry_after_is_honoured_in_both_its_forms(hook, pauses):
         ((503, {"Retry-After": "soon"}, b""), "answered 503", 4),
         ((400, {}, b"invalid_blocks"), r"400 \(invalid_blocks\)", 1),
         (None, "may have got the request", 1),
+        ((504, {}, b""), "answered 504", 1),
     ],
 )
 def test_only_what_was_not_taken_is_tried_again(hook, reply, message, tries):

@@ -4,7 +4,7 @@ import re
 from email.headerregistry import Address
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, ByteSize, Field, field_serializer, field_validator, model_validator
@@ -84,31 +84,39 @@ def _variable(name: str) -> str:
     return name
 
 
-def _without_secret(given: Any, keys: list[str], what: str, example: str) -> Any:
-    if isinstance(given, dict) and any(key in given for key in keys):
-        raise ValueError(
-            f"{what} does not belong in a config. "
-            f"Put it in an environment variable, and name that: {example}."
-        )
-    return given
-
-
 Variable = Annotated[Text, AfterValidator(_variable)]
 
 
-class OAuthConfig(Section):
+class _HasSecret(Section):
+    SECRET: ClassVar[str]  # the key that `<SECRET>_env` stands in for
+
+    @model_validator(mode="before")
+    @classmethod
+    def _holds_no_secret(cls, given: Any) -> Any:
+        if isinstance(given, dict) and {cls.SECRET, f"client_{cls.SECRET}"} & set(given):
+            raise ValueError(
+                f"the {cls.SECRET} does not belong in a config. "
+                f'Put it in an environment variable, and name that: {cls.SECRET}_env = "VARIABLE".'
+            )
+        return given
+
+
+class _Messages(_HasSecret):
+    when: Literal["always", "attention"] = "always"
+    timeout: float = Field(30, gt=0, le=3600)
+    retries: int = Field(3, ge=0, le=10)
+
+
+class OAuthConfig(_HasSecret):
+    SECRET = "secret"
     token_url: Annotated[Text, AfterValidator(secure_url)]
     client_id: Text
     secret_env: Variable
     scope: Text | None = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _holds_no_secret(cls, given: Any) -> Any:
-        return _without_secret(given, ["secret", "client_secret"], "a secret", 'secret_env = "MAIL_SECRET"')
 
-
-class EmailConfig(Section):
+class EmailConfig(_Messages):
+    SECRET = "password"
     host: Text
     port: int | None = Field(None, ge=1, le=65535)
     security: Literal["starttls", "tls", "none"] = "starttls"
@@ -118,21 +126,13 @@ class EmailConfig(Section):
     ca_file: Text | None = None
     sender: Text = Field(alias="from")
     to: Annotated[OneOrMore[Text], AfterValidator(_split)] = ()
-    when: Literal["always", "attention"] = "always"
     recipients: Text | None = None
     max_size: ByteSize = ByteSize(20_000_000)
     rate: float | None = Field(None, ge=1)  # messages a minute
-    timeout: float = Field(30, gt=0, le=3600)
-    retries: int = Field(3, ge=0, le=10)
 
     @property
     def server_port(self) -> int:
         return self.port or PORTS[self.security]
-
-    @model_validator(mode="before")
-    @classmethod
-    def _holds_no_password(cls, given: Any) -> Any:
-        return _without_secret(given, ["password"], "a password", 'password_env = "SMTP_PASSWORD"')
 
     @field_validator("host")
     @classmethod
@@ -185,17 +185,10 @@ class ArchiveConfig(Section):
         return to
 
 
-class WebhookConfig(Section):
+class WebhookConfig(_Messages):
+    SECRET = "url"
     url_env: Variable
     format: Literal["json", "slack", "teams"] = "json"
-    when: Literal["always", "attention"] = "always"
-    timeout: float = Field(30, gt=0, le=3600)
-    retries: int = Field(3, ge=0, le=10)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _holds_no_url(cls, given: Any) -> Any:
-        return _without_secret(given, ["url"], "the URL is a secret, and", 'url_env = "CHAT_URL"')
 
 
 class PublishConfig(Section):

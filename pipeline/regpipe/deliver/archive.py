@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from regpipe.config.delivery import ArchiveConfig
-from regpipe.deliver.letters import Letter
 from regpipe.deliver.outcome import Delivery
 from regpipe.deliver.storage import Archive, open_archive
 from regpipe.engine.progress import Progress
@@ -33,10 +32,6 @@ def send(archive: ArchiveConfig, delivery: Delivery) -> None:
         store = open_archive(archive, delivery.folder)
         copy(delivery.run.folder, delivery.receipts)
         delivery.catch_up("archive", "archived", lambda run: copy(run, Receipts.read(run)))
-
-
-def tell(archive: ArchiveConfig, folder: Path, letter: Letter) -> None:
-    """A failed run leaves nothing to keep."""
 
 
 def copy_run(run_folder: Path, store: Archive, state: Receipts, scratch: Path, progress: Progress) -> None:

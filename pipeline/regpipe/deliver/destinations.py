@@ -1,15 +1,14 @@
-"""A destination is a module with four functions, and a section of the config.
+"""A destination is a section of the config, and a module that is loaded only for a config that has it."""
 
-These modules import no numeric library at their top: a failure, exit 6 included, is told without one.
-"""
-
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol
 
 from regpipe.config import Config
-from regpipe.deliver import archive, mail, publish, webhook
-from regpipe.deliver.letters import Letter
 from regpipe.deliver.outcome import Delivery
+
+# Section -> module, in the order of delivery: those that people read come last, and list what failed before.
+DESTINATIONS = {"archive": "archive", "publish": "publish", "email": "mail", "webhook": "webhook"}
 
 
 class Destination(Protocol):
@@ -24,21 +23,11 @@ class Destination(Protocol):
     def send(self, section: Any, delivery: Delivery, /) -> None:
         """Sends what the run's receipts do not show as sent, and notes what became of it."""
 
-    def tell(self, section: Any, folder: Path, letter: Letter, /) -> None:
-        """Passes on word of a failed run, if people read this destination."""
-
-
-# By section, in the order of delivery: those that people read come last, and list what failed before.
-DESTINATIONS: dict[str, Destination] = {
-    "archive": archive,
-    "publish": publish,
-    "email": mail,
-    "webhook": webhook,
-}
-
 
 def configured(config: Config) -> list[tuple[str, Destination, Any]]:
     """The name, module and section of each destination that the config has."""
     return [
-        (name, each, section) for name, each in DESTINATIONS.items() if (section := getattr(config, name))
+        (name, import_module(f"regpipe.deliver.{module}"), section)
+        for name, module in DESTINATIONS.items()
+        if (section := getattr(config, name))
     ]

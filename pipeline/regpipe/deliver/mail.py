@@ -6,7 +6,6 @@ from regpipe.config.delivery import EmailConfig
 from regpipe.deliver.letters import Letter
 from regpipe.deliver.outcome import Delivery
 from regpipe.deliver.smtp import Mailer
-from regpipe.errors import DeliveryError
 
 
 def check(email: EmailConfig, folder: Path) -> None:
@@ -15,8 +14,7 @@ def check(email: EmailConfig, folder: Path) -> None:
 
 def connect(email: EmailConfig, folder: Path) -> str:
     with Mailer(email.model_copy(update={"retries": 0}), folder) as mailer:
-        if refused := mailer.rehearse(email.to):
-            raise DeliveryError(" ".join(mailer.explain_refusals(refused)))
+        mailer.insist(mailer.rehearse(email.to))
     login = "login and the " if email.username or email.oauth else ""
     return f"{mailer.server} accepts the {login}addresses."
 
@@ -33,5 +31,4 @@ def send(email: EmailConfig, delivery: Delivery) -> None:
 def tell(email: EmailConfig, folder: Path, letter: Letter) -> None:
     if email.to:
         with Mailer(email, folder) as mailer:
-            if refused := mailer.send(letter.message(email.sender, email.to), email.to):
-                raise DeliveryError(" ".join(mailer.explain_refusals(refused)))
+            mailer.insist(mailer.send(letter.message(email.sender, email.to), email.to))

@@ -65,7 +65,7 @@ class Mailing:
         )
         refused = self.mailer.send(letter.message(self.email.sender, readers), readers)
         if len(refused) == len(readers):
-            raise DeliveryError(" ".join(self.mailer.explain_refusals(refused)))
+            self.mailer.insist(refused)
 
     def _to_team(self) -> None:
         owed = [address for address in self.email.to if address.lower() not in self.receipts.mailed]

@@ -66,17 +66,22 @@ class WebServer:
         """Connects and verifies the certificate, and makes no request."""
         self._connect().close()
 
-    def post(self, body: bytes, headers: dict[str, str]) -> tuple[int, bytes]:
-        """The status and body of the reply. Tries again only where the server has not taken the request."""
+    def post(self, body: bytes, headers: dict[str, str], repeatable: bool = False) -> tuple[int, bytes]:
+        """The reply's status and body. Unless `repeatable`, what may have been taken is not sent again."""
         for pause in pauses(self._retries):
             try:
                 status, reply, asked = self._request(body, headers)
-            except _Unreachable:
-                if pause is None:
+            except _NoReply as error:
+                if pause is None or (isinstance(error, _MayHaveArrived) and not repeatable):
                     raise
                 sleep(pause)
                 continue
-            if pause is None or not (status in (408, 429) or status >= 500):
+            # 504 is a gateway's word that it passed the request on, and got no answer.
+            if (
+                pause is None
+                or (status < 500 and status not in (408, 429))
+                or (status == 504 and not repeatable)
+            ):
                 break
             if asked > LONGEST_PAUSE:
                 raise DeliveryError(f"{self.name} is busy, and asks for a wait of {asked:,.0f} seconds.")
@@ -94,7 +99,7 @@ class WebServer:
                 connection.request("POST", target, body, {"User-Agent": "regpipe", **headers})
                 response = connection.getresponse()
             except (OSError, HTTPException) as error:  # whose text may quote the URL
-                raise DeliveryError(
+                raise _MayHaveArrived(
                     f"{self.name} gave no answer ({type(error).__name__}), but may have got the request."
                 ) from None
             reply = b""
@@ -111,9 +116,7 @@ class WebServer:
             raise DeliveryError(untrusted(error, self.name, advice)) from None
         except (OSError, HTTPException, ValueError) as error:
             cause = getattr(error, "strerror", None) or type(error).__name__
-            raise _Unreachable(
-                f"{self.name} cannot be reached ({cause}). Check the URL and any proxy."
-            ) from None
+            raise _NoReply(f"{self.name} cannot be reached ({cause}). Check the URL and any proxy.") from None
         return connection
 
     def _route(self) -> HTTPConnection:
@@ -135,14 +138,18 @@ class WebServer:
         return connection
 
 
-class _Unreachable(DeliveryError):
-    """Nothing was sent, so a retry is safe."""
+class _NoReply(DeliveryError):
+    pass
+
+
+class _MayHaveArrived(_NoReply):
+    pass
 
 
 def _seconds(retry_after: str) -> float:
     """RFC 9110 allows a number of seconds or a date."""
     with suppress(ValueError):
-        return int(retry_after)
+        return float(retry_after)
     with suppress(ValueError):
         return (parsedate_to_datetime(retry_after).replace(tzinfo=UTC) - datetime.now(UTC)).total_seconds()
     return 0

@@ -15,6 +15,7 @@ def fetch_token(oauth: OAuthConfig, secret: str, timeout: float, retries: int, c
     status, reply = WebServer(oauth.token_url, name, timeout, retries, ca_file).post(
         urlencode(form | ({"scope": oauth.scope} if oauth.scope else {})).encode(),
         {"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"},
+        repeatable=True,
     )
     try:
         answer = dict(json.loads(reply))

@@ -33,7 +33,9 @@ class Outcome:
         """Notes whatever goes wrong, a bug included: one failed destination must not stop the others."""
         try:
             yield
-        except Exception as error:
+        except BaseException as error:
+            if not isinstance(error, Exception) and type(error).__name__ != "PanicException":  # of Polars
+                raise
             if (failure := f"{what_failed}: {_cause(error)}") not in self.failures:
                 self.failures.append(failure)
 
@@ -53,9 +55,7 @@ class Delivery:
     workers: Workers
     progress: Progress
     outcome: Outcome
-    afterwards: list[Callable[[], None]] = field(
-        default_factory=list
-    )  # once every destination has been tried
+    afterwards: list[Callable[[], None]] = field(default_factory=list)  # once every destination is tried
 
     @property
     def folder(self) -> Path:
@@ -101,7 +101,7 @@ def some(names: Sequence[str], limit: int = 10) -> str:
     return ", ".join(names[:limit]) + more
 
 
-def _cause(error: Exception) -> str:
+def _cause(error: BaseException) -> str:
     if isinstance(error, RegpipeError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:

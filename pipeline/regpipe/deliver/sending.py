@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from regpipe.config import Config
 from regpipe.deliver.destinations import DESTINATIONS, configured
-from regpipe.deliver.letters import letter_of_failure
 from regpipe.deliver.outcome import Delivery, Outcome
 from regpipe.engine.progress import Progress
 from regpipe.engine.workers import Workers
@@ -55,9 +54,14 @@ def deliver(run: SavedRun, config: Config, workers: Workers, progress: Progress)
 
 
 def report_failure(config: Config, message: str) -> list[str]:
-    """Returns what went wrong with the telling itself."""
-    outcome, letter = Outcome(), letter_of_failure(config.title, config.file, message)
-    for name, destination, section in configured(config):
-        with outcome.attempt(f"The failure could not be sent to [{name}]"):
-            destination.tell(section, config.folder, letter)
+    """Returns what went wrong with the telling itself. Loads no numeric library, so exit 6 comes at once."""
+    from regpipe.deliver import letters, mail, webhook
+
+    outcome, letter = Outcome(), letters.letter_of_failure(config.title, config.file, message)
+    if config.email:
+        with outcome.attempt("The failure could not be sent to [email]"):
+            mail.tell(config.email, config.folder, letter)
+    if config.webhook:
+        with outcome.attempt("The failure could not be sent to [webhook]"):
+            webhook.tell(config.webhook, letter)
     return outcome.failures

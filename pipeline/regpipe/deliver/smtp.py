@@ -1,6 +1,7 @@
 """Hands messages to a mail server over one connection, and says who did not get them."""
 
 import base64
+import re
 import smtplib
 import ssl
 from collections import deque
@@ -93,8 +94,9 @@ class Mailer:
         if self._fault_may_pass:
             self.fault = None
 
-    def explain_refusals(self, refused: dict[str, Refusal]) -> list[str]:
-        return [f'{self.server} refused {address} ("{refusal}").' for address, refusal in refused.items()]
+    def insist(self, refused: dict[str, Refusal]) -> None:
+        if said := [f'{self.server} refused {address} ("{why}").' for address, why in refused.items()]:
+            raise DeliveryError(" ".join(said))
 
     def rehearse(self, addresses: Sequence[str]) -> dict[str, Refusal]:
         """Logs in and names the sender and the addresses, but gives no message."""
@@ -160,7 +162,9 @@ class Mailer:
         email, password, context = self.email, _secret(self.email), _tls_context(self._ca_file)
         host, port, timeout = email.host, email.server_port, email.timeout
         # A token for each login, since a long mailing may outlast one.
-        token = email.oauth and fetch_token(email.oauth, password, timeout, email.retries, self._ca_file)
+        token = (
+            fetch_token(email.oauth, password, timeout, email.retries, self._ca_file) if email.oauth else ""
+        )
         if email.security == "tls":
             self._connection = _TlsConnection(host, port, timeout=timeout, context=context)
         else:
@@ -168,13 +172,8 @@ class Mailer:
         if email.security == "starttls":
             self._connection.starttls(context=context)
         self._connection.ehlo_or_helo_if_needed()
-        user = email.username or mailbox(email.sender)
-        if token:
-            _authenticate(self._connection, "XOAUTH2", f"user={user}\1auth=Bearer {token}\1\1")
-        elif not (user + password).isascii():  # smtplib sends only ASCII, though RFC 4616 asks for UTF-8
-            _authenticate(self._connection, "PLAIN", f"\0{user}\0{password}")
-        elif password:
-            self._connection.login(user, password)
+        if password:
+            _log_in(self._connection, email.username or mailbox(email.sender), password, token)
         return self._connection
 
     def _hang_up(self) -> None:
@@ -233,8 +232,27 @@ def _tls_context(file: Path | None) -> ssl.SSLContext:
         raise ConfigError(f"email.ca_file {file} cannot be read: {fault}.") from None
 
 
-def _authenticate(connection: smtplib.SMTP, mechanism: str, credentials: str) -> None:
-    encoded = base64.b64encode(credentials.encode(errors="surrogateescape")).decode()
+def _log_in(connection: smtplib.SMTP, user: str, password: str, token: str) -> None:
+    credentials = f"user={user}\1auth=Bearer {token}\1\1" if token else f"\0{user}\0{password}"
+    try:
+        # smtplib has no XOAUTH2, and sends only ASCII, though RFC 4616 asks for UTF-8.
+        if token or not credentials.isascii():
+            _authenticate(connection, "XOAUTH2" if token else "PLAIN", _base64(credentials))
+        else:
+            connection.login(user, password)
+    except smtplib.SMTPAuthenticationError as error:
+        # A server may quote what it could not take, or only the start of it.
+        text = Refusal.of(error.smtp_code, error.smtp_error).text
+        for sent in (_base64(credentials), _base64(password), token or password):
+            text = re.sub(rf"{re.escape(sent)}|{re.escape(sent[:12])}\S*", "***", text)
+        raise smtplib.SMTPAuthenticationError(error.smtp_code, text) from None
+
+
+def _base64(text: str) -> str:
+    return base64.b64encode(text.encode(errors="surrogateescape")).decode()
+
+
+def _authenticate(connection: smtplib.SMTP, mechanism: str, encoded: str) -> None:
     if len(command := f"AUTH {mechanism} {encoded}") <= LONGEST_COMMAND:
         code, reply = connection.docmd(command)
     else:  # RFC 4954 has it go on a line of its own, as Microsoft's tokens must

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from decimal import Decimal
 from pathlib import Path
@@ -16,13 +16,16 @@ from sqlalchemy.exc import SQLAlchemyError
 from regpipe.config.delivery import PublishConfig
 from regpipe.deliver.storage import check_writable
 from regpipe.engine import database
-from regpipe.errors import DeliveryError
+from regpipe.errors import ConfigError, DeliveryError
+from regpipe.load.cells.spellings import as_text
 from regpipe.runs.saved import SavedRun
+from regpipe.schema.names import beside_keys
 
 PREFIX, RUN_ID = "regpipe_", "run_id"
 BATCH_CELLS = 500_000
 PATIENCE = 60  # seconds to wait for another writer
 LONGEST_NAME = 63  # bytes; PostgreSQL cuts a longer one short without a word
+SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")  # which every PostgreSQL table has
 # Written in the transaction that appends, so it is right even where a kill has cost the run its receipt.
 LEDGER = sa.Table(
     f"{PREFIX}published",
@@ -45,6 +48,8 @@ class ResultsDatabase:
         self._file = file = database.sqlite_file(url, folder)
         self.name = str(file or database.shown(url))
         self._errors: tuple[type[Exception], ...] = (SQLAlchemyError, sqlite3.Error)
+        if file and url.database in (None, "", ":memory:"):
+            raise ConfigError('[publish] needs a file to keep the tables in, as in "sqlite:///results.db".')
         if file:
             # Left to itself, sqlite3 would commit CREATE and ALTER outside our transaction.
             self._engine = sa.create_engine(
@@ -95,28 +100,29 @@ class ResultsDatabase:
 
 def _append(connection: sa.Connection, table: str, rows: pl.LazyFrame, run: SavedRun) -> None:
     sqlite, manifest = connection.dialect.name == "sqlite", run.manifest
-    names = _distinct(rows.collect_schema().names(), sqlite)
+    inspector = sa.inspect(connection)
+    found = inspector.get_columns(table) if inspector.has_table(table) else []
+    present = {column["name"]: column["type"] for column in found}
     # Where a group column is named run_id, ours has its dot in every table.
-    run_column = _distinct([*dict.fromkeys([*names, *run.keys]), RUN_ID], sqlite)[-1]
-    rows = rows.select(
-        pl.lit(manifest.run_id).alias(run_column),
-        *(pl.nth(number).alias(name) for number, name in enumerate(names)),
-    )
+    run_column = beside_keys(RUN_ID, [*rows.collect_schema(), *run.keys])
+    rows = rows.select(pl.lit(manifest.run_id).alias(run_column), pl.all())
+    rows = rows.rename(_stored_names(rows.collect_schema().names(), present, sqlite))
     keys = [run_column, *sorted(run.keys)]
-    _make_room(connection, table, rows, keys)
-    schema, count = rows.collect_schema(), 0
-    target = f"{_quoted(table)} ({', '.join(map(_quoted, schema))})"
-    rows = rows.select(_storable(pl.nth(number), dtype) for number, dtype in enumerate(schema.values()))
+    _make_room(connection, table, present, rows, keys)
+    names, count = rows.collect_schema().names(), 0
+    target = f"{_quoted(table)} ({', '.join(map(_quoted, names))})"
     with closing(connection.connection.cursor()) as cursor:
-        for batch in rows.collect_batches(chunk_size=max(1, BATCH_CELLS // len(schema))):
+        for batch in rows.collect_batches(chunk_size=max(1, BATCH_CELLS // len(names))):
             count += batch.height
+            cells = pl.DataFrame([_storable(c.alias(str(number))) for number, c in enumerate(batch)])
             if sqlite:
-                cursor.executemany(
-                    f"INSERT INTO {target} VALUES ({', '.join('?' * len(schema))})", batch.rows()
-                )
+                marks = ", ".join("?" * len(names))
+                cursor.executemany(f"INSERT INTO {target} VALUES ({marks})", cells.rows())
             else:
                 with cursor.copy(f"COPY {target} FROM STDIN (FORMAT csv)") as copy:
-                    copy.write(batch.write_csv(include_header=False, quote_style="non_numeric"))
+                    copy.write(cells.write_csv(include_header=False, quote_style="non_numeric"))
+    if count != rows.select(pl.len()).collect().item():  # a panic in Polars ends the batches with no error
+        raise DeliveryError(f"not all the rows for {table} could be read. Nothing was changed.")
     entry = {
         "number": (connection.scalar(sa.select(sa.func.max(LEDGER.c.number))) or 0) + 1,
         RUN_ID: manifest.run_id,
@@ -129,12 +135,14 @@ def _append(connection: sa.Connection, table: str, rows: pl.LazyFrame, run: Save
     connection.execute(LEDGER.insert().values(entry))
 
 
-def _make_room(connection: sa.Connection, table: str, rows: pl.LazyFrame, keys: list[str]) -> None:
+def _make_room(
+    connection: sa.Connection, table: str, present: dict[str, Any], rows: pl.LazyFrame, keys: list[str]
+) -> None:
     """Makes the table, or adds the columns that it lacks. Refuses a changed key or type."""
-    inspector, dialect = sa.inspect(connection), connection.dialect
+    dialect = connection.dialect
     wanted = {name: _sql_type(dtype) for name, dtype in rows.collect_schema().items()}
     declared = {name: f"{_quoted(name)} {kind.compile(dialect)}" for name, kind in wanted.items()}
-    if not inspector.has_table(table):
+    if not present:
         connection.exec_driver_sql(f"CREATE TABLE {_quoted(table)} ({', '.join(declared.values())})")
         return
     advice = f"Nothing was changed. Rename {table} so that a new one is made, or publish to another database."
@@ -142,12 +150,10 @@ def _make_room(connection: sa.Connection, table: str, rows: pl.LazyFrame, keys: 
     if (before := connection.scalar(last.limit(1))) and json.loads(before) != keys:
         was, now = ", ".join(json.loads(before)), ", ".join(keys)
         raise DeliveryError(f"the key of {table} is ({was}), and this run's is ({now}). {advice}")
-    sqlite = dialect.name == "sqlite"
-    present = {_folded(column["name"], sqlite): column["type"] for column in inspector.get_columns(table)}
-    for name, kind in wanted.items():
-        if (there := present.get(_folded(name, sqlite))) is None:
+    for number, (name, kind) in enumerate(wanted.items()):
+        if (there := present.get(name)) is None:
             connection.exec_driver_sql(f"ALTER TABLE {_quoted(table)} ADD COLUMN {declared[name]}")
-        elif not _holds(there, kind, rows.select(pl.nth(list(wanted).index(name))), sqlite):
+        elif not _holds(there, kind, rows.select(pl.nth(number)), dialect.name == "sqlite"):
             raise DeliveryError(
                 f'the column "{name}" of {table} has the type {there}, and in this run it is '
                 f"{kind.compile(dialect)}. {advice}"
@@ -174,38 +180,26 @@ def _sql_type(dtype: pl.DataType) -> sa.types.TypeEngine[Any]:
     return sa.Boolean() if dtype == pl.Boolean else sa.Date() if dtype == pl.Date else sa.Text()
 
 
-def _storable(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+def _storable(cells: pl.Series) -> pl.Series:
     """Numbers and truth values as they are, and all else as text that both databases read."""
-    if dtype.is_nested():
-        return (
-            pl.when(column.is_not_null())
-            .then(pl.struct(column.alias("v")).struct.json_encode().str.slice(5).str.head(-1))
-            .name.keep()
-        )
-    if dtype.is_temporal():
-        return column.dt.to_string("iso")
-    if dtype == pl.Binary:
-        return column.bin.encode("hex")
-    if dtype.is_float():
-        return column.cast(pl.Float64)
-    return column.cast(pl.String) if isinstance(_sql_type(dtype), sa.Text) else column
+    if cells.dtype.is_temporal():
+        return cells.dt.to_string("iso")
+    if cells.dtype.is_float():
+        return cells.cast(pl.Float64)
+    return as_text(cells) if isinstance(_sql_type(cells.dtype), sa.Text) else cells
 
 
-def _distinct(columns: list[str], sqlite: bool) -> list[str]:
-    """Names that the database can tell apart. Of two that clash, the later gets a leading dot."""
-    names: dict[str, str] = {}
-    for name in columns:
-        if not sqlite and len(encoded := name.encode()) > LONGEST_NAME:
-            name = f"{encoded[:50].decode(errors='ignore')}_{hashlib.sha256(encoded).hexdigest()[:8]}"
-        while _folded(name, sqlite) in names:
-            name = f".{name}"
-        names[_folded(name, sqlite)] = name
-    return list(names.values())
-
-
-def _folded(name: str, sqlite: bool) -> str:
-    """SQLite ignores the case of ASCII letters, even in quotes."""
-    return name.encode().lower().decode() if sqlite else name
+def _stored_names(names: list[str], present: Iterable[str], sqlite: bool) -> dict[str, str]:
+    """For each name that the table cannot have, one that ends in its checksum, the same every night."""
+    # SQLite ignores the case of ASCII letters, even in quotes. The spelling that came first keeps the name.
+    first = {name.encode().lower(): name for name in reversed([*present, *names])}
+    stored = {}
+    for name in names:
+        encoded = name.encode()
+        unfit = not 0 < len(encoded) <= LONGEST_NAME or name in SYSTEM_COLUMNS
+        if first[encoded.lower()] != name if sqlite else unfit:
+            stored[name] = f"{encoded[:50].decode(errors='ignore')}_{hashlib.sha256(encoded).hexdigest()[:8]}"
+    return stored
 
 
 def _quoted(name: str) -> str:

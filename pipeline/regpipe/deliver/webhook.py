@@ -33,13 +33,13 @@ def send(webhook: WebhookConfig, delivery: Delivery) -> None:
             outcome.done.append("Nothing needs attention, so nothing was posted.")
             return
         delivery.progress.show("Posting to the webhook")
-        tell(webhook, delivery.folder, letter)
+        tell(webhook, letter)
         receipts.posted = True
         delivery.save_receipts()
         outcome.done.append("Posted to the webhook")
 
 
-def tell(webhook: WebhookConfig, folder: Path, letter: Letter) -> None:
+def tell(webhook: WebhookConfig, letter: Letter) -> None:
     headers = {"Content-Type": "application/json; charset=utf-8"}
     status, reply = _server(webhook).post(chat.body(letter, webhook.format), headers)
     if not 200 <= status < 300:
