@@ -12,9 +12,9 @@ import pytest
 F, G = {"a": 0, "b": 1.5, "c": -2}, {"p": 0, "q": 3}
 POINTS = [dict(zip("xzfg", each, strict=True)) for each in product((1.5, 4), (2, 3.5), F, G)]
 CLAIM = re.compile(
-    r"(?:For (?P<levels>[fg] \w(?: and [fg] \w)?), w|W)here (?P<column>[xzfg]) is "
-    r"(?P<change>higher by 1|twice as high|\w rather than \w)(?: and the other predictors are the same)?, "
-    r"y is (?:on average|typically) (?P<size>[\d.,]+)(?P<percent>%?) (?P<side>higher|lower)"
+    r"(?:For (?P<levels>[fg] \w(?: and [fg] \w)?)|On average|Typically), y (?P<verb>rises by|falls by|is) "
+    r"(?P<size>[\d.,]+)(?P<percent>%?) (?P<change>per unit of|for each doubling of|higher for|lower for) "
+    r"(?P<column>[xzfg])(?: (?P<level>\w) than for (?P<reference>\w))?"
 )
 # A formula, a function that it fits, and how many claims there are to make of it.
 MODELS = [
@@ -54,16 +54,18 @@ def test_each_claim_holds_wherever_it_says(fitted, formula, function, count):
     frame = pl.DataFrame([row | {"y": y(row) * (1 + random.normal() * 1e-7)} for row in rows])
     text = fitted(frame, formula).render().text
     claims = list(CLAIM.finditer(text))
-    assert len(claims) == count == len(re.findall(r" y is (on average|typically)", text))
+    assert len(claims) == count == len(re.findall(r", y (rises|falls|is) ", text))
     for claim, point in product(claims, POINTS):
         before = point | dict(re.findall(r"([fg]) (\w)\b", claim["levels"] or ""))
         column, words = claim["column"], claim["change"].split()
-        if "rather" in words:
-            before, changed = before | {column: words[-1]}, words[0]
+        if claim["level"]:
+            before, changed = before | {column: claim["reference"]}, claim["level"]
         else:
-            changed = before[column] * 2 if "twice" in words else before[column] + 1
+            changed = before[column] * 2 if "doubling" in words else before[column] + 1
         old, new = y(before), y(before | {column: changed})
-        said = float(claim["size"].replace(",", "")) * (1 if claim["side"] == "higher" else -1)
+        said = float(claim["size"].replace(",", "")) * (
+            -1 if "lower" in words or "falls" in claim["verb"] else 1
+        )
         assert said == pytest.approx(100 * (new / old - 1) if claim["percent"] else new - old, rel=1e-3)
 
 
@@ -117,17 +119,17 @@ def test_times_close_together_get_a_step_that_suits_them(fitted):
     times = pl.Series(1_700_000_000_000 + minutes * 60_000).cast(pl.Datetime("ms"))
     frame = pl.DataFrame({"at": times, "y": 2.5 * minutes + np.resize([1e-5, -1e-5], 50)})
     text = fitted(frame, "y ~ at").render().text
-    assert re.search(r"at is one minute later, y is on average (2\.50|2\.4999)", text)
+    assert re.search(r"y rises by (2\.50|2\.4999)\d* per minute", text)
 
 
 def test_many_levels_are_summed_up_by_their_extremes(fitted):
     frame = pl.DataFrame(
         {"f": [f"f{n // 2}" for n in range(20)], "y": [(n // 2 * 7 + 3) % 10 + n % 2 for n in range(20)]}
     )
-    assert "The mean of y ranges from 0.5000 for f1 to 9.500 for f8." in fitted(frame, "y ~ f").render().text
+    assert "The mean of y ranges from 0.5 for f1 to 9.5 for f8." in fitted(frame, "y ~ f").render().text
 
 
 def test_a_constant_response_gets_no_slope(fitted):
     text = fitted(pl.DataFrame({"x": [1, 2, 4, 8], "y": [0.3] * 4}), "y ~ x").render().text
     assert "constant" in text
-    assert "on average" not in text
+    assert not re.search("rises|falls|trend", text)

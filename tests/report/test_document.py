@@ -33,18 +33,16 @@ def test_the_verdict_and_flagged_groups_come_first(sites, book):
 
 def test_bookmarks_links_and_page_numbers_span_the_parts(book):
     pdf, pages = book.pdf, book.pages
-    marks = {mark.title: pdf.get_destination_page_number(mark) for mark in pdf.outline[-1]}
+    marks = {mark.title: pdf.get_destination_page_number(mark) for mark in pdf.outline[-2]}
     assert list(marks) == book.page_names
     for name, index in marks.items():
-        assert re.match(f"site {name} ?30 rows used", pages[index])
+        assert re.search(f"{name} ?30 rows used", pages[index])
     numbers = {page.indirect_reference.idnum: index for index, page in enumerate(pdf.pages)}
     links = [link.get_object() for page in pdf.pages for link in page.get("/Annots", ())]
     assert {numbers[link["/Dest"][0].idnum] for link in links} == set(marks.values())
-    stamped = [b"".join(re.findall(rb"/Digit(\d) Do", page.get_contents().get_data())) for page in pdf.pages]
-    first = min(marks.values())
-    assert list(map(int, stamped[first:])) == list(range(first + 1, len(pages) + 1))
-    listed = "".join(str(marks[name] + 1) for name in sorted(marks))  # the table's column of pages
-    assert listed in "".join(each.decode()[1:] for each in stamped[:first])
+    assert [int(page.split()[-1]) for page in pages[-3:]] == [len(pages) - 2, len(pages) - 1, len(pages)]
+    table = next(page for page in pages if "Sigma Attention Page" in page)
+    assert table.endswith(" ".join(str(marks[name] + 1) for name in sorted(marks)))
 
 
 def test_the_html_is_self_contained_and_its_links_lead_somewhere(book):
@@ -72,7 +70,7 @@ def test_an_owner_sees_nothing_of_the_others(sites):
     own = sites.run.restricted_to(pl.DataFrame({"site": ["site 7", "site 9"]}))
     report = sites.render("html", "pdf", run=own)
     assert set(re.findall(r"site \d+", report.html)) == {"site 7", "site 9"}
-    assert [mark.title for mark in report.pdf.outline[-1]] == ["site 7", "site 9"]
+    assert [mark.title for mark in report.pdf.outline[-2]] == ["site 7", "site 9"]
     for text in (report.text, " ".join(report.pages)):
         assert "60 used" in text
         assert "only your groups" in text

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from regpipe.report.content import Table, TableColumn
 from regpipe.report.pdf.layout import grid
 from regpipe.report.pdf.measure import shortened, width
-from regpipe.report.pdf.typesetting import set_lines
+from regpipe.report.pdf.typesetting import Stamps
 from regpipe.report.plots.drawing import LABEL_MM, draw
 from regpipe.report.plots.plot import THIRD, Axis, Plot, Points
 
@@ -33,17 +33,19 @@ def test_no_table_spills_alone_onto_a_sheet(fitted, lines, paper):
 
 
 def test_a_plain_single_fit_takes_one_sheet(fitted):
-    assert len(fitted("crickets", "chirps ~ temperature").render("pdf").pages) == 1
+    fit, provenance = fitted("crickets", "chirps ~ temperature").render("pdf").pages
+    assert "Largest residuals" in fit
+    assert "Largest residuals" not in provenance
 
 
 def test_groups_without_a_fit_share_a_sheet(fitted, lines):
     frame = pl.concat([lines({"large": 2}), lines({"few": 1, "scant": 1}, rows=3)])
     sheets = fitted(frame, "y ~ x", "group_by = ['site']\nmin_rows = 5").render("pdf").pages
-    assert [sheet.count("rows usable") for sheet in sheets] == [2, 0]
+    assert [sheet.count("rows usable") for sheet in sheets[:2]] == [2, 0]
 
 
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="poppler's pdftotext is not installed")
-def test_rows_set_as_lines_put_figures_where_a_real_table_does(fitted, tmp_path):
+def test_rows_stamped_put_figures_where_a_real_table_does(fitted, tmp_path):
     def places(report):
         boxes = subprocess.check_output(["pdftotext", "-bbox", report.folder / "report.pdf", "-"], text=True)
         found = re.findall(r'xMin="([\d.]+)" yMin="([\d.]+)"[^>]*>([^<]*)', boxes)
@@ -55,20 +57,20 @@ def test_rows_set_as_lines_put_figures_where_a_real_table_does(fitted, tmp_path)
 
     job = fitted("crickets", "chirps ~ temperature")
     (tmp_path / "group.html").write_text('{% extends "regpipe/group.html" %}')  # any override: real tables
-    as_lines, as_tables = (
+    stamped, as_tables = (
         places(job.render("pdf", settings=s)) for s in ("", f"[report]\ntemplates = '{tmp_path}'")
     )
-    assert len(as_lines) >= 8
-    assert [word for word, _ in as_lines] == [word for word, _ in as_tables]
-    assert [x for _, x in as_lines] == pytest.approx([x for _, x in as_tables], abs=0.5)
+    assert len(stamped) >= 8
+    assert [word for word, _ in stamped] == [word for word, _ in as_tables]
+    assert [x for _, x in stamped] == pytest.approx([x for _, x in as_tables], abs=0.5)
 
 
 @pytest.mark.parametrize(
-    ("name", "as_lines"), [("height", True), ("東京", False), ("a\nb", False), (LONG * 2, False)]
+    ("name", "stamped"), [("height", True), ("東京", False), ("a\nb", False), (LONG * 2, False)]
 )
-def test_only_plain_short_cells_are_set_as_lines(name, as_lines):
+def test_only_plain_short_cells_are_stamped(name, stamped):
     table = Table("", [TableColumn("Term", [name], text=True), TableColumn("Estimate", ["3.450"])])
-    assert (set_lines(table) is not None) == as_lines
+    assert bool(Stamps().table(table)) == stamped
 
 
 @seeded

@@ -1,5 +1,7 @@
 """The figures are R's: `lm`, `confint`, `t.test` and `anova` on the same files."""
 
+import re
+
 import polars as pl
 import pytest
 
@@ -9,57 +11,57 @@ TRUE_OF = [
     (
         "women",
         "weight ~ height",
-        "Where Height is 1 in higher, Weight is on average 3.450 lb higher "
-        "(95% confidence interval: 3.253 to 3.647 lb higher).",
+        "On average, Weight rises by 3.45 lb per 1 in of Height (95% confidence interval 3.25 to 3.65).",
         "Weight = -87.52 + 3.450 × Height",
         "The intercept refers to Height = 0, outside the data (58 to 72 in), so it only places the line.",
         "slope = r · sd(y) / sd(x) = 0.99549 · 15.499 / 4.4721 = 3.4500",
         "= 136.73 - 3.4500 · 65.000 = -87.52",
     ),
-    ("women", "log(weight) ~ height", "Weight is typically 2.550% higher", "2.478 to 2.623% higher"),
+    ("women", "log(weight) ~ height", "Typically, Weight rises by 2.55% per", "2.48 to 2.62%"),
     (
         "women",
         "weight ~ scale(height)",
-        "one standard deviation higher, Weight is on average 15.43 lb higher",
+        "rises by 15.4 lb per standard deviation of Height",
     ),
     (
         "gapminder",
         "lifeExp ~ log10(gdpPercap)",
-        "gdpPercap is twice as high, lifeExp is on average 5.826 higher",
+        "lifeExp rises by 5.83 for each doubling of gdpPercap",
     ),
-    ("gapminder", "log2(lifeExp) ~ log(gdpPercap)", "twice as high, lifeExp is typically 10.69% higher"),
+    ("gapminder", "log2(lifeExp) ~ log(gdpPercap)", "lifeExp rises by 10.69% for each doubling"),
     (
         "penguins",
         "body_mass_g ~ flipper_length_mm + bill_depth_mm",
-        "bill_depth_mm is higher by 1 and the other predictors are the same, body_mass_g is on average 22.63",
-        "3.488 lower to 48.76 higher, so the direction is not settled",
+        "There is no clear trend in body_mass_g with bill_depth_mm, other predictors being equal",
+        "(estimate 23 per unit of bill_depth_mm; 95% confidence interval -3 to 49).",
         "Added-variable plots",
     ),
     (
         "penguins",
         "body_mass_g ~ flipper_length_mm * sex",
-        "For sex female, where flipper_length_mm is higher by 1, body_mass_g is on average 47.15 higher",
-        "For sex male, the slope on flipper_length_mm is 0.2942 lower than for female",
+        "For sex female, body_mass_g rises by 47.2 per unit of flipper_length_mm",
+        "For sex male, the slope on flipper_length_mm does not clearly differ from that for female",
+        "(estimate -0.3; 95% interval -6 to 5).",
     ),
     (
         "penguins",
         "body_mass_g ~ species + species:bill_depth_mm",
-        "For species Gentoo, where bill_depth_mm is higher by 1, body_mass_g is on average 369.4 higher",
+        "For species Gentoo, body_mass_g rises by 370 per unit of bill_depth_mm",
     ),
     (
         "tooth_growth",
         "len ~ supp * factor(dose)",
-        "For dose 0.5, where supp is VC rather than OJ, len is on average 5.250 lower",
-        "1.994 to 8.506 lower",
+        "For dose 0.5, len is 5.2 lower for supp VC than for OJ",
+        "(95% interval 2.0 to 8.5)",
     ),
     (
         "tooth_growth",
         "len ~ supp",
-        "Two-sample t-test with equal variances: t = -1.915 on 58 df, p = 0.060.",
+        "Two-sample t-test with equal variances: t = -1.92 on 58 df, p = 0.060.",
     ),
-    ("tooth_growth", "len ~ 0 + supp", "For supp VC, the mean of len is 16.96", "14.23 to 19.70"),
-    ("tooth_growth", "len ~ 1", "The mean of len is 18.81 (95% confidence interval: 16.84 to 20.79)."),
-    ("chick_weights", "weight ~ feed", "differ by feed (F = 15.36 on 5 and 65 df, p < 0.0001)"),
+    ("tooth_growth", "len ~ 0 + supp", "For supp VC, the mean of len is 17.0", "14.2 to 19.7"),
+    ("tooth_growth", "len ~ 1", "The mean of len is 18.8 (95% confidence interval 16.8 to 20.8)."),
+    ("chick_weights", "weight ~ feed", "differ by feed (F = 15.4 on 5 and 65 df, p < 0.0001)"),
 ]
 
 
@@ -83,12 +85,11 @@ def test_sentences_agree_with_r(fitted, case):
 def test_no_slope_is_claimed_where_there_is_none(fitted, data, formula):
     text = fitted(data, formula).render().text
     assert "Coefficients" in text
-    assert "on average" not in text
-    assert "typically" not in text
+    assert not re.search("rises by|falls by|no clear trend", text)
 
 
 def test_a_factor_gap_is_not_claimed_where_it_depends_on_a_number(fitted):
-    assert "rather than" not in fitted("penguins", "body_mass_g ~ flipper_length_mm * sex").render().text
+    assert "for sex male" not in fitted("penguins", "body_mass_g ~ flipper_length_mm * sex").render().text
 
 
 def test_the_intercept_needs_no_remark_inside_the_data(fitted):

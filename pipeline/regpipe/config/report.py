@@ -15,6 +15,9 @@ class Label(Section):
 class ReportConfig(Section):
     formats: OneOrMore[Literal["html", "pdf"]] = ("html", "pdf")
     max_groups: NonNegativeInt | Literal["all"] = 200
+    detail: Literal["compact", "full"] = "compact"
+    listing: bool = False
+    archival: bool = False
     paper: Literal["A3", "A4", "A5", "Letter", "Legal"] = "A4"
     logo: Text | None = None
     templates: Text | None = None

@@ -9,16 +9,20 @@ from pathlib import Path
 
 import polars as pl
 
+from regpipe.config.report import ReportConfig
 from regpipe.config.whole import Config
 from regpipe.engine.progress import Progress
 from regpipe.engine.workers import Workers
 from regpipe.formula import Formula
-from regpipe.report.content import Report
-from regpipe.report.groups import KEY_SEPARATOR, PAGED, ranked
+from regpipe.report.content import Link, Report
+from regpipe.report.groups import ANCHOR, KEY_SEPARATOR, NAME, PAGED, RANK, ranked
 from regpipe.report.model_kind import ModelKind
+from regpipe.report.pages import every_row
+from regpipe.report.pages.card import card
 from regpipe.report.pages.group import pages
-from regpipe.report.pages.listing import group_tables
+from regpipe.report.pages.group_table import group_tables
 from regpipe.report.pages.overview import MOST_PICTURES, overview
+from regpipe.report.pages.provenance import provenance
 from regpipe.report.parts import ReportPart, frame, make
 from regpipe.report.pdf.layout import arranged, heading_height, opening_height
 from regpipe.report.pdf.printing import Printed
@@ -31,7 +35,8 @@ from regpipe.schema.names import NOT_FITTED
 
 # Fixed, so that the PDF is the same with any number of workers.
 MOST_PAGES_A_PART, FEWEST_PAGES_A_PART, TABLE_ROWS_A_PART = 24, 4, 400
-BRIEFS_A_PART = 100
+BRIEFS_A_PART, CARDS_A_PART = 100, 36
+MOST_WITHOUT_CARDS = 12  # groups
 LISTED_IN_PRINT, LISTED_ON_SCREEN = 200, 2_000
 FEWEST_FOR_WORKERS = {"pdf": 17, "html": 200}  # pages that repay starting them
 
@@ -44,8 +49,8 @@ def write_report(
         Labels.of(config.labels, run.manifest.data.columns),
         load_theme(config.report, config.folder),
     )
-    report = _report(run, config.title, labels)
     groups = ranked(run, None if config.report.max_groups == "all" else config.report.max_groups)
+    report = _report(run, config.title, labels, groups)
     total = int(groups[PAGED].sum())
     printed: list[Printed] = []
     with ExitStack() as stack:
@@ -53,9 +58,11 @@ def write_report(
             workers = _in_this_process(workers, stack)
         html = stack.enter_context((into / "report.html").open("wb")) if "html" in formats else None
         ending, done = b"", 0
-        for index, made in enumerate(
-            workers.map(make, _parts(run, labels, groups, ReportPart(report, theme, tuple(formats))))
-        ):
+        blank = ReportPart(report, theme, tuple(formats))
+        parts = _parts(Subject(run, ModelKind.of(run), labels, groups), config.report, blank)
+        # While the first pages are gathered, each worker gets a blank part, and loads its libraries.
+        blanks = [blank] * (1 if workers.cluster else workers.count)
+        for index, made in enumerate(workers.map(make, chain(blanks, _closed(parts, run)))):
             if html and index == 0:  # by now the workers are busy
                 opening, ending = frame(report, theme)
                 html.write(opening)
@@ -69,9 +76,17 @@ def write_report(
     if printed:
         from regpipe.report.pdf.binding import bind
 
-        bind(printed[1:], printed[0], report.title, theme.paper, into / "report.pdf")
+        bind(
+            printed[len(blanks) :],
+            printed[0],
+            report.title,
+            theme.paper,
+            config.report.archival,
+            into / "report.pdf",
+        )
     columns = [column.name for column in run.manifest.data.columns]
-    return [*labels.misspellings(columns), *_missing_characters(printed)]
+    unlisted = every_row.unlisted(groups) if config.report.listing else []
+    return [*labels.misspellings(columns), *unlisted, *_missing_characters(printed, config.report.archival)]
 
 
 def _in_this_process(workers: Workers, stack: ExitStack) -> Workers:
@@ -83,7 +98,8 @@ def _in_this_process(workers: Workers, stack: ExitStack) -> Workers:
     return Workers(1, thread)
 
 
-def _report(run: SavedRun, title: str | None, labels: Labels) -> Report:
+def _report(run: SavedRun, title: str | None, labels: Labels, groups: pl.DataFrame) -> Report:
+    flagged = groups.filter(PAGED).drop_nulls(RANK).select(NAME, ANCHOR)
     return Report(
         title or _default_title(run.model.parsed, labels),
         run.model.formula,
@@ -91,6 +107,7 @@ def _report(run: SavedRun, title: str | None, labels: Labels) -> Report:
         run.manifest.run_id,
         f"{run.manifest.created:%Y-%m-%d %H:%M} UTC",
         f"{run.manifest.config_name}, regpipe {run.manifest.versions.get('regpipe', '')}",
+        tuple(Link(*row) for row in flagged.iter_rows()),
     )
 
 
@@ -102,10 +119,23 @@ def _default_title(formula: Formula, labels: Labels) -> str:
     return f"{response} by {', '.join(others)}{' and ' * bool(others)}{last}"
 
 
-def _parts(run: SavedRun, labels: Labels, groups: pl.DataFrame, blank: ReportPart) -> Iterator[ReportPart]:
-    if "pdf" in blank.formats:
-        yield replace(blank, formats=("pdf",), digits=True)
-    subject = Subject(run, shape := ModelKind.of(run), labels, groups)
+def _closed(parts: Iterator[ReportPart], run: SavedRun) -> Iterator[ReportPart]:
+    last = next(parts)
+    for part in parts:
+        yield last
+        last = part
+    yield replace(last, provenance=provenance(run))
+
+
+def _parts(subject: Subject, settings: ReportConfig, blank: ReportPart) -> Iterator[ReportPart]:
+    compact = settings.detail == "compact" and "group.html" not in blank.theme.overrides
+    yield from _of_groups(subject, blank, compact and subject.groups.height > MOST_WITHOUT_CARDS)
+    for index, tables in enumerate(every_row.stretches(subject) if settings.listing else ()):
+        yield replace(blank, listing=tables, starts_listing=not index)
+
+
+def _of_groups(subject: Subject, blank: ReportPart, with_cards: bool) -> Iterator[ReportPart]:
+    run, shape, labels, groups = subject.run, subject.shape, subject.labels, subject.groups
     paged, unfitted = groups.filter(PAGED), pl.col("status").is_in(NOT_FITTED)
     full, briefs = (pages(subject, paged.filter(kind)) for kind in (~unfitted, unfitted))
     first, room = list(islice(full, MOST_PICTURES)), blank.theme.paper.room
@@ -133,14 +163,16 @@ def _parts(run: SavedRun, labels: Labels, groups: pl.DataFrame, blank: ReportPar
     while some := tuple(islice(briefs, BRIEFS_A_PART)):
         yield replace(blank, pages=some)
     sheets = (arranged(each, room - heading_height(each)) for each in chain(first, full))
-    left = paged.filter(~unfitted).height
+    left = paged.filter(~unfitted, pl.col(RANK).is_not_null() if with_cards else True).height
     # Large parts spread their fixed cost; small ones at the end let the workers finish together.
-    while some := tuple(islice(sheets, min(MOST_PAGES_A_PART, max(FEWEST_PAGES_A_PART, left // 4)))):
+    while some := tuple(islice(sheets, min(left, MOST_PAGES_A_PART, max(FEWEST_PAGES_A_PART, left // 4)))):
         yield replace(blank, pages=some)
         left -= len(some)
+    while some := tuple(islice(sheets, CARDS_A_PART)):
+        yield replace(blank, pages=some, cards=tuple(map(card, some)) if "pdf" in blank.formats else ())
 
 
-def _missing_characters(printed: list[Printed]) -> list[str]:
+def _missing_characters(printed: list[Printed], archival: bool) -> list[str]:
     missing = sorted({character for part in printed for character in part.missing_characters})
     if not missing:
         return []
@@ -149,6 +181,7 @@ def _missing_characters(printed: list[Printed]) -> list[str]:
     )
     return [
         f"No font on this machine has {listed}{' and others' * (len(missing) > 5)}, so the PDF shows boxes "
-        "in their place. Install the Noto fonts (Debian: fonts-noto-core, fonts-noto-cjk, "
+        f"in their place{', and is not valid PDF/A' * archival}. "
+        "Install the Noto fonts (Debian: fonts-noto-core, fonts-noto-cjk, "
         "fonts-noto-color-emoji) and render again."
     ]

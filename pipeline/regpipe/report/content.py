@@ -80,6 +80,17 @@ class GroupPage:
 
 
 @dataclass(frozen=True)
+class Card:
+    group: GroupPage
+    facts: str
+    sentences: list[str]
+    plots: list[Plot]
+    coefficients: Table | None
+    share: float  # of the page's width, for the words and coefficients
+    tables: list[Table]
+
+
+@dataclass(frozen=True)
 class Flagged:
     group: Link
     findings: list[Finding]
@@ -101,6 +112,8 @@ class Overview:
     facts: list[tuple[str, str]]
     headline: str
     explanation: str
+    explains_little: bool
+    caution: str  # of the groups where it does
     same_input: bool
     kinds: list[KindSummary]
     flagged: list[Flagged]
@@ -130,11 +143,21 @@ class GroupTable:
     table: Table
     anchors: list[str | None]
     sort_keys: list[tuple[float | None, ...]]  # by row, then column; None where a column sorts as text
-    continued: bool = False
+    flagged: list[bool]
+    continued: bool
+    total: int  # the groups of the run
+    caption: str  # which of them it leaves out
+    others: str = ""  # for the browser: the columns of the groups left out, as JSON
 
     @property
     def is_short(self) -> bool:
         return len(self.anchors) <= SHORT_TABLE and not self.continued
+
+
+@dataclass(frozen=True)
+class Provenance:
+    facts: list[tuple[str, list[str]]]
+    config: str  # as TOML
 
 
 @dataclass(frozen=True)
@@ -145,3 +168,4 @@ class Report:
     run_id: str
     created: str
     made_by: str  # the config and the version of regpipe
+    flagged: tuple[Link, ...]  # the pages of the groups with findings, in order

@@ -9,6 +9,7 @@ UNDEFINED = "–"
 MINUS = "\N{MINUS SIGN}"
 STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
 SMALLEST_P = 2.2e-16  # as R prints
+POOR_FIT = 0.3  # the R² under which a model is said to explain little
 FIXED_POINT = re.compile(rf"{MINUS}?[\d,]+(?:\.(\d+))?")
 FIGURE_SPACE, POINT_SPACE = "\N{FIGURE SPACE}", "\N{NARROW NO-BREAK SPACE}" * 2
 
@@ -51,6 +52,8 @@ def spoken(value: float, low: float | None, high: float | None) -> str:
     if low is None or high is None or not value or not 0 < abs(high - low) < math.inf:
         return cell(float(value), 4)
     digits = digits_for(value, high - low, 1)
+    if digits > 12:  # exact, but for rounding
+        return cell(float(value), 12)
     return number(float(f"{value:.{digits}g}"), digits)
 
 
@@ -132,3 +135,9 @@ def moment(days: float | None, precision: float | None = None) -> str:
     except OverflowError:
         return number(days)
     return cell(when if days % 1 else when.date())
+
+
+def plain(text: str) -> tuple[str, str]:
+    """A figure as a spreadsheet reads it when it is pasted, and the padding that `aligned` gave it."""
+    figure = text.rstrip(FIGURE_SPACE + POINT_SPACE)
+    return figure.replace(MINUS, "-"), text[len(figure) :]

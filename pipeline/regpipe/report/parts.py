@@ -1,17 +1,20 @@
 """A stretch of the report, made in one task: content -> HTML -> printed pages."""
 
 import logging
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 from typing import Any
 
 from jinja2 import Environment
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
-from regpipe.report.content import GroupPage, GroupTable, Overview, Report
+from regpipe.report.content import Card, GroupPage, GroupTable, Overview, Provenance, Report, Table
+from regpipe.report.numbers import UNDEFINED, plain
 from regpipe.report.pdf import layout, measure
-from regpipe.report.pdf.printing import Printed, print_pages
+from regpipe.report.pdf.fonts import embedded_faces, font_files
+from regpipe.report.pdf.printing import Printed, print_alphabet, print_pages
 from regpipe.report.theme import Theme
 
 CONTENT_MARK = "<!-- content -->"
@@ -27,7 +30,10 @@ class ReportPart:
     screen_table: GroupTable | None = None
     print_table: GroupTable | None = None
     pages: tuple[GroupPage, ...] = ()
-    digits: bool = False  # nothing but the type for page numbers
+    cards: tuple[Card, ...] = ()  # in print, they stand for the pages
+    listing: tuple[Table, ...] = ()
+    starts_listing: bool = False
+    provenance: Provenance | None = None
 
 
 @dataclass(frozen=True)
@@ -38,21 +44,33 @@ class Made:
 
 
 def make(part: ReportPart) -> Made:
+    """A part with no content gives the alphabet, and has its worker load the libraries meanwhile."""
     fill = partial(_filled, _templates(part.theme), part)
-    from regpipe.report.pdf.fonts import font_files
+    from regpipe.report.pdf.typesetting import Stamps
 
-    html = _body(part, partial(fill, medium="screen"), part.screen_table) if "html" in part.formats else ""
-    if "pdf" not in part.formats:
-        return Made(html.encode(), None, len(part.pages))
-    fill, files = partial(fill, medium="print"), font_files()
-    content = fill("digits.html") if part.digits else _body(part, fill, part.print_table)
-    document = fill("document.html", content=content, faces=files, first=bool(part.overview))
-    printed = print_pages(document, {face.url: path for face, path in files.items()})
+    if part == ReportPart(part.report, part.theme, part.formats):
+        return Made(b"", print_alphabet() if "pdf" in part.formats else None, 0)
+    html, printed = "", None
+    if "html" in part.formats:
+        html = _body(replace(part, cards=()), partial(fill, medium="screen", stamps=None), part.screen_table)
+    if "pdf" in part.formats:
+        # A user's own styles may change the type, and stamps are set in ours.
+        stamps = None if part.theme.overrides else Stamps()
+        fill = partial(fill, medium="print", stamps=stamps)
+        content = _body(part, fill, part.print_table)
+        document = fill("document.html", content=content, faces=font_files(), first=bool(part.overview))
+        printed = print_pages(document, stamps.images if stamps else None)
     return Made(html.encode(), printed, len(part.pages))
 
 
 def _body(part: ReportPart, fill: Callable[..., Markup], table: GroupTable | None) -> Markup:
-    pages = Markup().join(fill("group.html", group=page) for page in part.pages)
+    records = {"listing": part.listing, "starts_listing": part.starts_listing, "provenance": part.provenance}
+    return _groups(part, fill, table) + fill("records.html", **records)
+
+
+def _groups(part: ReportPart, fill: Callable[..., Markup], table: GroupTable | None) -> Markup:
+    cards = [fill("card.html", card=card, group=card.group) for card in part.cards]
+    pages = Markup().join(cards or [fill("group.html", group=page) for page in part.pages])
     listing = fill("groups.html", groups=table) if table else Markup()
     if not part.overview:
         return listing + pages
@@ -65,8 +83,6 @@ def _body(part: ReportPart, fill: Callable[..., Markup], table: GroupTable | Non
 
 def frame(report: Report, theme: Theme) -> tuple[bytes, bytes]:
     """The HTML file before and after its content."""
-    from regpipe.report.pdf.fonts import embedded_faces
-
     variables = {
         "content": Markup(CONTENT_MARK),
         "medium": "screen",
@@ -82,18 +98,26 @@ def frame(report: Report, theme: Theme) -> tuple[bytes, bytes]:
 def _templates(theme: Theme) -> Environment:
     # It logs to stderr when it builds its font cache or has no home folder, as under cron.
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
-    from regpipe.report.pdf.typesetting import set_lines
     from regpipe.report.plots.drawing import draw, swatch
 
     templates = theme.environment()
     templates.globals |= {
         "draw": lru_cache(PLOTS_A_PART)(draw),  # each is asked for once for the screen and once for print
-        "set_lines": set_lines,
+        "figure_cell": _figure_cell,
+        "plain": plain,
         "swatch": cache(swatch),
         "grid": layout.grid,
         "shortened": measure.shortened,
     }
     return templates
+
+
+def _figure_cell(text: str, value: float | None = None) -> Markup:
+    """For the screen. Padding and the dash for no value come from the styles, so they are not copied."""
+    figure, padding = ("", UNDEFINED) if text == UNDEFINED else plain(text)
+    after = f' data-after="{padding}"' if padding else ""
+    exact = f' data-value="{value}"' if value is not None and math.isfinite(value) else ""
+    return Markup(f"<td{after}{exact}>{escape(figure)}</td>")
 
 
 def _filled(templates: Environment, part: ReportPart, name: str, **variables: Any) -> Markup:

@@ -92,6 +92,9 @@ def _logo(path: Path) -> str:
             return data_url("image/svg+xml", content)
         with Image.open(io.BytesIO(content), formats=["PNG", "JPEG", "GIF", "WEBP"]) as image:
             image.load()
+            if image.mode == "CMYK":  # PDF/A allows one colour space
+                image.convert("RGB").save(converted := io.BytesIO(), "PNG")
+                return data_url("image/png", converted.getvalue())
             return data_url(f"image/{str(image.format).lower().replace('mpo', 'jpeg')}", content)
     except (OSError, ElementTree.ParseError, Image.DecompressionBombError):
         raise ConfigError(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from regpipe.report.groups import NAME, group_name
-from regpipe.report.numbers import count
+from regpipe.report.numbers import POOR_FIT, count
 from regpipe.runs.saved import SavedRun
 
 
@@ -23,6 +23,7 @@ class Verdict:
     groups: tuple[Attention, ...]  # most in need of attention first
     left_out: int  # groups with findings beyond the limit
     same_input: bool
+    explains_little: bool  # in most groups, though none has a finding
 
     @property
     def needs_attention(self) -> bool:
@@ -44,12 +45,21 @@ def verdict(run: SavedRun, limit: int = 20) -> Verdict:
         .sort(".rank")
         .collect()
     )
+    poor = not flagged and _explains_little(run)
     return Verdict(
-        _headline(flagged, groups, bool(run.keys)),
+        _headline(flagged, groups, bool(run.keys)) + ", but the model explains little" * poor,
         tuple(Attention(name, tuple(messages)) for _, name, messages in first.iter_rows()),
         flagged - first.height,
         run.manifest.comparison.same_input,
+        poor,
     )
+
+
+def _explains_little(run: SavedRun) -> bool:
+    typical = (
+        run.scan("glance").filter(pl.col("df") > 0).select(pl.col("r_squared").median()).collect().item()
+    )
+    return typical is not None and typical < POOR_FIT
 
 
 def _headline(flagged: int, groups: int, grouped: bool) -> str:

@@ -51,4 +51,12 @@ def _trend(x: Floats, y: Floats) -> list[Layer]:
     if degree < 2:
         return []
     cubic = np.linalg.lstsq(np.vander(places, degree + 1), y)[0]
-    return [Line(low + (along + 1) / 2 * (high - low), np.vander(along, degree + 1) @ cubic, ALERT, 0.4)]
+    return [
+        Line(
+            low + (along + 1) / 2 * (high - low),
+            np.vander(along, degree + 1) @ cubic,
+            ALERT,
+            0.4,
+            traced=True,
+        )
+    ]

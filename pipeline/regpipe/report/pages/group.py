@@ -29,7 +29,8 @@ from regpipe.report.words import tables
 from regpipe.report.words.equation import caption, remarks
 from regpipe.report.words.findings import finding
 from regpipe.report.words.labels import Labels
-from regpipe.report.words.sentences import Wording
+from regpipe.report.words.rows import unused
+from regpipe.report.words.sentences import Wording, poor_fit
 from regpipe.report.words.tables import figures
 from regpipe.runs.saved import SavedRun
 
@@ -66,6 +67,7 @@ def _page(run: SavedRun, shape: ModelKind, labels: Labels, group: Group, adjuste
     main, by_hand = plotter.main(), _by_hand(shape, labels, group)
     return replace(
         bare,
+        note=" ".join(filter(None, [bare.note, poor_fit(shape, labels, group)])),
         sentences=Wording(shape, labels, group).sentences(),
         remarks=[*remarks(shape, labels, group), *_remarks(shape, group)],
         plots=[
@@ -82,14 +84,12 @@ def _page(run: SavedRun, shape: ModelKind, labels: Labels, group: Group, adjuste
 def _rows(group: Group) -> str:
     fitted = "used" if group.coefficients else "usable"
     text = f"{count(group.glance['nobs'] or 0, 'row')} {fitted}"
-    if not group.exclusions:
-        return text
-    reasons = [
-        f"{each['.excluded']}: {'row' if each[COUNT] == 1 else f'{each[COUNT]:,}, from row'} {each['.row']}"
-        for each in group.exclusions[:MOST_REASONS]
-    ]
-    more = "; and others" * (len(group.exclusions) > MOST_REASONS)
-    return f"{text}, {group.glance['n_excluded']:,} excluded ({'; '.join(reasons)}{more})"
+    counts = {each[".excluded"]: each[COUNT] for each in group.exclusions}
+    firsts = {
+        each[".excluded"]: f"{'row' if each[COUNT] == 1 else f'{each[COUNT]:,}, from row'} {each['.row']}"
+        for each in group.exclusions
+    }
+    return ", ".join([text, *unused(counts, MOST_REASONS, firsts)])
 
 
 def _note(group: Group) -> str:

@@ -14,12 +14,13 @@ from regpipe.report.content import (
     ReportSection,
 )
 from regpipe.report.groups import ANCHOR, NAME, RANK
-from regpipe.report.numbers import count
+from regpipe.report.numbers import POOR_FIT, count
 from regpipe.report.pdf.measure import shortened
-from regpipe.report.plots.plot import QUARTER, THIRD, Axis, Marks, Plot, Points
+from regpipe.report.plots.plot import QUARTER, THIRD, Plot
 from regpipe.report.sections import Subject
 from regpipe.report.verdict import verdict
 from regpipe.report.words import findings
+from regpipe.report.words.rows import unused
 from regpipe.report.words.tables import error_kind
 from regpipe.runs.manifest import SAME_INPUT
 from regpipe.runs.saved import SavedRun
@@ -34,7 +35,7 @@ def overview(subject: Subject, pages: list[GroupPage], across: ReportSection | N
     """`pages` are the first few, whose plots are shown small."""
     run, judged = subject.run, verdict(subject.run, 0)
     found = subject.linked(run.scan("findings")).sort(RANK, maintain_order=True).collect()
-    pictured = {page.anchor: page.plots[0] for page in pages if run.keys and page.findings and page.plots}
+    pictured = {page.anchor: _telling(page) for page in pages if run.keys and page.findings and page.plots}
     a_row = 3 if len(pictured) in (5, 6) else 4
     flagged = _flagged(found, pictured, THIRD if a_row == 3 else QUARTER)
     all_clear = " ".join(filter(None, [ALL_CLEAR, *(writer.all_clear() for writer in subject.writers)]))
@@ -42,6 +43,8 @@ def overview(subject: Subject, pages: list[GroupPage], across: ReportSection | N
         _facts(run),
         judged.headline,
         "" if found.height else all_clear,
+        judged.explains_little,
+        _poor_fits(subject),
         judged.same_input,
         _kinds(subject, found) if len(flagged) > FEW_FLAGGED else [],
         flagged,
@@ -51,6 +54,18 @@ def overview(subject: Subject, pages: list[GroupPage], across: ReportSection | N
         [each for each in run.manifest.notices if each != SAME_INPUT],
         _joined([across, *(section for writer in subject.writers for section in writer.opening())]),
     )
+
+
+def _poor_fits(subject: Subject) -> str:
+    """No finding is no proof that the model is of use."""
+    explained = subject.groups.filter(pl.col("df") > 0)["r_squared"].drop_nulls()
+    if not (poor := int((explained < POOR_FIT).sum())) or not subject.run.keys:
+        return ""
+    where = (
+        "every group" if poor == len(explained) else f"{poor:,} of {count(len(explained), 'fitted group')}"
+    )
+    response = subject.labels.name(subject.shape.formula.response)
+    return f"In {where}, the model explains under {POOR_FIT:.0%} of the variation in {response}."
 
 
 def _joined(sections: list[ReportSection | None]) -> dict[str, ReportSection]:
@@ -77,26 +92,27 @@ def _flagged(found: pl.DataFrame, pictured: dict[str, Plot], width: float) -> li
     return flagged
 
 
+def _telling(page: GroupPage) -> Plot:
+    return next((plot for each in page.sections if each.leads for plot in each.plots), page.plots[0])
+
+
 def _thumbnail(plot: Plot, width: float) -> Plot:
-    layers = tuple(
-        replace(layer, labels=())
-        if isinstance(layer, Marks)
-        else replace(layer, size=1.1 if len(layer.x) < 60 else 0.7)
-        if isinstance(layer, Points) and layer.size is None
-        else layer
-        for layer in plot.layers
-    )
-    side: Axis = replace(plot.y, names=()) if plot.y.names else plot.y
-    return replace(plot, y=side, layers=layers, width=width, height=22, caption="", legend=())
+    side = replace(plot.y, names=()) if plot.y.names else plot.y
+    return replace(plot.small(width, 22), y=side, legend=())
 
 
 def _kinds(subject: Subject, found: pl.DataFrame) -> list[KindSummary]:
+    """Each group counts once, under its main finding, so the counts add up to the headline's."""
     kinds, writers = [], {kind.name: each for each in subject.writers for kind in each.analysis.findings}
-    for (kind,), own in found.partition_by("finding", as_dict=True).items():
+    counted: set[int] = set()
+    for (kind,), own in (
+        found.unique(RANK, keep="first", maintain_order=True).partition_by("finding", as_dict=True).items()
+    ):
         usual = {findings.meaning(FINDINGS[kind].meaning, subject.shape.is_straight): own}
         by_meaning = (writers[kind].summarised(kind, own) if kind in writers else None) or usual
         for meaning, rows in by_meaning.items():
-            rows = rows.unique(RANK).sort(RANK)
+            rows = rows.filter(~pl.col(RANK).is_in(counted)).unique(RANK).sort(RANK)
+            counted.update(rows[RANK])
             links = [Link(*row) for row in rows.head(MOST_NAMES).select(NAME, ANCHOR).iter_rows()]
             kinds.append(
                 KindSummary(findings.label(kind), meaning.removesuffix(".") + ":", rows.height, links)
@@ -132,11 +148,7 @@ STATUSES = {
 
 def _rows(run: SavedRun) -> str:
     manifest, data = run.manifest, run.manifest.data
-    reasons = sorted(manifest.rows_excluded.items(), key=lambda each: -each[1])
-    text = f"{manifest.rows_used:,} used, {sum(manifest.rows_excluded.values()):,} excluded"
-    if reasons:
-        listed = [f"{reason}: {amount:,}" for reason, amount in reasons[:5]]
-        text += f" ({'; '.join(listed)}{'; and others' * (len(reasons) > 5)})"
+    text = ", ".join([f"{manifest.rows_used:,} used", *(unused(manifest.rows_excluded, 5) or ["0 excluded"])])
     if where := manifest.config["data"].get("where"):
         text += f". Of the {data.rows_read:,} read, the condition “{where}” removed {data.removed_by_where:,}"
         if data.removed_by_empty_cell:

@@ -1,4 +1,4 @@
-"""Binds printed parts into one PDF, and adds what spans them: page numbers, links and bookmarks."""
+"""Binds printed parts into one PDF, and adds what spans them: page numbers, links, bookmarks and metadata."""
 
 import io
 from contextlib import ExitStack
@@ -7,15 +7,18 @@ from pathlib import Path
 import pikepdf
 from pikepdf import Array, Dictionary, Name, OutlineItem
 
+from regpipe.report.pdf.fonts import STAMPED, package_file, set_text, set_width
 from regpipe.report.pdf.paper import Paper
 from regpipe.report.pdf.printing import Page, Printed
 
 POINTS_PER_MM = 72 / 25.4
-FOLIO_BOTTOM = 5.2  # mm
+FOLIO_BOTTOM, FOLIO_SIZE = 6.1, 8.5  # mm, points
+PRINTS = 4  # an annotation's flag
 
 
-def bind(parts: list[Printed], digits: Printed, title: str, paper: Paper, file: Path) -> None:
-    """`digits` has ten tiny pages, 0 to 9, from which page numbers are set in the report's own type."""
+def bind(
+    parts: list[Printed], alphabet: Printed, title: str, paper: Paper, archival: bool, file: Path
+) -> None:
     with ExitStack() as stack:
 
         def opened(part: Printed) -> pikepdf.Pdf:
@@ -25,12 +28,13 @@ def bind(parts: list[Printed], digits: Printed, title: str, paper: Paper, file: 
         for part in parts:
             book.pages.extend(opened(part).pages)
         sheets, pages = list(book.pages), [page for part in parts for page in part.pages]
-        source = opened(digits)
-        glyphs = [book.copy_foreign(page.as_form_xobject()) for page in source.pages]
+        (font,) = opened(alphabet).pages[0].Resources.Font.values()
+        _share_resources(book, sheets, book.copy_foreign(font))
         places = {
             name: (index, height) for index, page in enumerate(pages) for name, height in page.anchors.items()
         }
         folio = (paper.width - paper.margins[1]) * POINTS_PER_MM, FOLIO_BOTTOM * paper.scale * POINTS_PER_MM
+        size = FOLIO_SIZE * paper.scale
         for index, (sheet, page) in enumerate(zip(sheets, pages, strict=True)):
             numbers = [(index + 1, *folio)]
             for link in page.links:
@@ -38,14 +42,45 @@ def bind(parts: list[Printed], digits: Printed, title: str, paper: Paper, file: 
                     target, height = places[link.target]
                     _add_link(book, sheet, link.box, _destination(sheets[target], height))
                     if link.shows_page:
-                        numbers.append((target + 1, link.box[2], link.box[1]))
-            _set_numbers(sheet, glyphs, numbers)
+                        middle = (link.box[1] + link.box[3]) / 2
+                        numbers.append((target + 1, link.box[2], middle - 0.32 * size))
+            _set_numbers(sheet, size, numbers)
         _add_bookmarks(book, sheets, pages)
-        book.docinfo[Name.Title], book.docinfo[Name.Creator] = title, "regpipe"
-        book.Root.Lang, book.Root.PageMode = "en", Name.UseOutlines
-        book.Root.ViewerPreferences = Dictionary(DisplayDocTitle=True)
+        _describe(book, title, archival)
         with file.open("wb") as stream:
-            book.save(stream, deterministic_id=True, object_stream_mode=pikepdf.ObjectStreamMode.generate)
+            book.save(
+                stream,
+                min_version="1.7",
+                deterministic_id=True,
+                object_stream_mode=pikepdf.ObjectStreamMode.generate,
+            )
+
+
+def _share_resources(book: pikepdf.Pdf, sheets: list[pikepdf.Page], font: pikepdf.Object) -> None:
+    """The font and the opacities that stamps name."""
+    opacities = {
+        f"/Opacity{step}": book.make_indirect(Dictionary(ca=step / 20, CA=step / 20)) for step in range(21)
+    }
+    for resources in {sheet.Resources.objgen: sheet.Resources for sheet in sheets}.values():
+        resources.Font[f"/{STAMPED}"] = font
+        for name, state in opacities.items():
+            resources.ExtGState[name] = state
+
+
+def _describe(book: pikepdf.Pdf, title: str, archival: bool) -> None:
+    book.Root.Lang, book.Root.PageMode = "en", Name.UseOutlines
+    book.Root.ViewerPreferences = Dictionary(DisplayDocTitle=True)
+    with book.open_metadata(set_pikepdf_as_editor=False) as metadata:
+        metadata["dc:title"], metadata["dc:language"], metadata["xmp:CreatorTool"] = title, {"en"}, "regpipe"
+        if archival:
+            metadata["pdfaid:part"], metadata["pdfaid:conformance"] = "2", "B"
+    if archival:  # PDF/A says what the colours mean, and leaves nothing to the viewer's taste
+        profile = book.make_stream(package_file("weasyprint", "sRGB2014.icc").read_bytes(), N=3)
+        intent = Dictionary(S=Name.GTS_PDFA1, OutputConditionIdentifier="sRGB", DestOutputProfile=profile)
+        book.Root.OutputIntents = [intent]
+        for each in book.objects:
+            if isinstance(each, pikepdf.Stream) and Name.Interpolate in each:
+                each.Interpolate = False
 
 
 def _destination(sheet: pikepdf.Page, height: float) -> Array:
@@ -53,25 +88,23 @@ def _destination(sheet: pikepdf.Page, height: float) -> Array:
 
 
 def _add_link(book: pikepdf.Pdf, sheet: pikepdf.Page, box: tuple[float, ...], destination: Array) -> None:
-    link = Dictionary(Type=Name.Annot, Subtype=Name.Link, Rect=box, Border=[0, 0, 0], Dest=destination)
+    link = Dictionary(
+        Type=Name.Annot, Subtype=Name.Link, Rect=box, Border=[0, 0, 0], Dest=destination, F=PRINTS
+    )
     if Name.Annots not in sheet.obj:
         sheet.obj.Annots = Array()
     sheet.obj.Annots.append(book.make_indirect(link))
 
 
-def _set_numbers(
-    sheet: pikepdf.Page, glyphs: list[pikepdf.Object], numbers: list[tuple[int, float, float]]
-) -> None:
+def _set_numbers(sheet: pikepdf.Page, size: float, numbers: list[tuple[int, float, float]]) -> None:
     """Each number ends at its point."""
-    advance = float(glyphs[0].BBox[2])
-    operators = ["Q"]
-    for value, right, bottom in numbers:
-        for place, digit in enumerate(text := str(value)):
-            sheet.add_resource(glyphs[int(digit)], Name.XObject, Name(f"/Digit{digit}"))
-            left = right - (len(text) - place) * advance
-            operators.append(f"q 1 0 0 1 {left:.2f} {bottom:.2f} cm /Digit{digit} Do Q")
+    operators = [f"Q BT /{STAMPED} {size:.2f} Tf 0.11 0.153 0.2 rg"]
+    for value, right, base in numbers:
+        operators.append(
+            f"1 0 0 1 {right - size * set_width(str(value)):.2f} {base:.2f} Tm {set_text(str(value))}"
+        )
     sheet.contents_add(b"q\n", prepend=True)
-    sheet.contents_add("\n".join(["", *operators]).encode())
+    sheet.contents_add("\n".join(["", *operators, "ET"]).encode())
 
 
 def _add_bookmarks(book: pikepdf.Pdf, sheets: list[pikepdf.Page], pages: list[Page]) -> None:

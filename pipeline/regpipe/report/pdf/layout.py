@@ -96,7 +96,7 @@ def heading_height(page: GroupPage) -> float:
 def opening_height(report: Report, overview: Overview, logo: bool) -> float:
     """Of all that shares the sheet with a single fit."""
     title = 2.1 + lines(report.title, (TEXT_REMS - 14.5 * logo) / 2.2) * 2.1 * 1.12
-    facts = 1 + _text((text for _, text in overview.facts), 0.95, TEXT_REMS - 6, 0)
+    facts = 0.5 + _text((text for _, text in overview.facts), 0.95, TEXT_REMS - 6, 0)
     verdict = 4.5 + _text([overview.explanation], 0.95, TEXT_REMS - 2.3) + 1.6 * overview.same_input
     findings = sum(_findings(each.findings, 0.95) for each in overview.flagged)
     height = title + facts + verdict + findings + _text(overview.notices, 0.88, TEXT_REMS - 1)

@@ -1,19 +1,24 @@
 """HTML -> PDF pages, with WeasyPrint. Links, bookmarks and page numbers wait for `binding`."""
 
+import atexit
 import contextlib
 import gc
 import io
 import logging
+import re
 import sys
 import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cache, lru_cache
+from html import escape
 from types import ModuleType
 from typing import Any
 
 from regpipe.errors import ConfigError, MachineError
+from regpipe.report.pdf.fonts import ALPHABET, font_files
 
+STYLE = re.compile(r"(?s)<style>(.*?)</style>")
 POINTS_PER_PIXEL = 0.75
 PAGE_REFERENCE = "page-of"  # the class of an empty link that gets its target's page number
 PANGO_COMMANDS = {
@@ -47,10 +52,10 @@ class Printed:
     missing_characters: frozenset[str]
 
 
-def print_pages(document: str, files: Mapping[str, Path]) -> Printed:
-    """`files` are the only things that are fetched, by their URLs."""
+def print_pages(document: str, images: Mapping[str, Any] | None) -> Printed:
+    """`images` are ready-made, by their URLs. None is for a user's templates, which get no short cut."""
     with _ONE_AT_A_TIME, _logged() as log, _without_collector():
-        pdf, pages = _printed(_weasyprint(), document, files)
+        pdf, pages = _printed(_weasyprint(), document, images)
     missing = set()
     for record in log:
         if ".notdef" in str(record.msg) and isinstance(record.args, tuple):
@@ -63,16 +68,48 @@ def print_pages(document: str, files: Mapping[str, Path]) -> Printed:
     return Printed(pdf, pages, frozenset(missing))
 
 
-def _printed(weasyprint: Any, document: str, files: Mapping[str, Path]) -> tuple[bytes, list[Page]]:
+@cache
+def print_alphabet() -> Printed:
+    """A page whose one font has all that stamps and page numbers are set in."""
+    faces = f'@font-face {{ font-family: a; src: url("{next(iter(font_files())).url}") }}'
+    style = "font: 2pt a; font-variant-ligatures: none; white-space: pre"
+    return print_pages(f'<style>{faces}</style><p style="{style}">{escape(ALPHABET)}</p>', None)
+
+
+def _printed(weasyprint: Any, document: str, images: Mapping[str, Any] | None) -> tuple[bytes, list[Page]]:
+    options = {}
+    if images is not None and (style := STYLE.search(document)):
+        document = document.replace(style[0], "")
+        options = {**_styled(style[1]), "cache": dict(images)}
+    laid_out = weasyprint.HTML(string=document, url_fetcher=_fetcher()).render(**options)
+    pages = [_take_navigation(page) for page in laid_out.pages]
+    return laid_out.write_pdf(), pages
+
+
+@lru_cache(2)
+def _styled(css: str) -> dict[str, Any]:
+    """Reading the styles and fonts takes longer than setting a page, so a process does it once."""
+    weasyprint = _weasyprint()
+    fonts = weasyprint.text.fonts.FontConfiguration()
+    sheet = weasyprint.CSS(string=css, font_config=fonts, url_fetcher=_fetcher())
+    return {"font_config": fonts, "stylesheets": [sheet]}
+
+
+atexit.register(_styled.cache_clear)  # WeasyPrint then removes its copies of the fonts
+
+
+def _fetcher() -> Any:
+    """It fetches nothing but our fonts and data: URLs."""
+    weasyprint: Any = _weasyprint()
+    files = {face.url: path for face, path in font_files().items()}
+
     class Fetcher(weasyprint.URLFetcher):  # type: ignore[misc]
         def fetch(self, url: str, headers: Any = None) -> Any:
             if url in files:
                 return weasyprint.urls.URLFetcherResponse(url, files[url].read_bytes())
             return super().fetch(url, headers)
 
-    laid_out = weasyprint.HTML(string=document, url_fetcher=Fetcher(allowed_protocols={"data"})).render()
-    pages = [_take_navigation(page) for page in laid_out.pages]
-    return laid_out.write_pdf(), pages
+    return Fetcher(allowed_protocols={"data"})
 
 
 def _take_navigation(page: Any) -> Page:

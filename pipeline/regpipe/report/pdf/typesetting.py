@@ -1,67 +1,146 @@
-"""Sets a short table for print as a printer would: each row one line of type, spaced out to its columns.
+"""Sets plots and plain tables straight in the PDF's own operators, each as one image for WeasyPrint.
 
-WeasyPrint's time goes by the number of boxes, and a page's hundred cells would be over half of it.
+WeasyPrint's time goes by the number of boxes and SVG elements, and cells, ticks and points are most of them.
+Text that must wrap or needs another font is left to it.
 """
 
-import unicodedata
-from functools import cache
-from itertools import accumulate, product
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import Any, NamedTuple
 
-from regpipe.report.content import Table
-from regpipe.report.pdf.fonts import advances
+from regpipe.report.content import GroupTable, Table
+from regpipe.report.pdf.fonts import STAMPED, letters, set_text, set_width
 from regpipe.report.pdf.layout import TABLE_TYPE, grid
 from regpipe.report.pdf.paper import TEXT_REMS
+from regpipe.report.plots.canvas import rgb
+from regpipe.report.plots.drawing import Picture
 
-WIDE_SPACE, SPACE, THIN_SPACE = "\N{FIGURE SPACE}", " ", "\N{NARROW NO-BREAK SPACE}"
-EM = 1_000
-SMALLEST_GAP, INDENT, INDENT_AFTER_TEXT = 300, 353, 824  # the indents are report.css's
-
-
-def set_lines(table: Table, share: float = 1) -> list[str] | None:
-    """The headings, then the rows. None if a cell must wrap or needs another font, as only a table can."""
-    layout, widths = grid(table, share), advances()
-    rows = [tuple(column.title for column in table.columns), *table.rows]
-    used = set("".join(cell for row in rows for cell in row))
-    if layout.shrink < 10 or not all(each in widths and _stands_alone(each) for each in used):
-        return None
-    measure = share * TEXT_REMS / TABLE_TYPE * EM
-    edges = [measure * percent / 100 for percent in accumulate(layout.widths, initial=0)]
-    lines = []
-    for row in rows:
-        line, reached = "", 0
-        for index, cell in enumerate(row):
-            if not cell:
-                continue
-            length, (left, right) = sum(map(widths.__getitem__, cell)), edges[index : index + 2]
-            start = left + _indent(table, index) if table.columns[index].text else right - length
-            if length > right - left - _indent(table, index) or (line and start - reached < SMALLEST_GAP):
-                return None
-            gap, gap_length = _gap(round(start - reached))
-            line, reached = line + gap + cell, reached + gap_length + length
-        lines.append(line)
-    return lines
+# As in report.css. Lengths are in ems of the table's type.
+INK, HEADING, LABEL, LINK, ALERT, RULE = "#1c2733", "#5b6875", "#44525f", "#0b62a4", "#b03a0a", "#a9b4bf"
+ROW, INDENT, SMALLEST_GAP, PAGE_COLUMN = 1.39, 1.2, 0.3, 3.5
+MIDDLE = 0.32  # of a digit, above its base line
 
 
-def _indent(table: Table, index: int) -> int:
-    if not index or not table.columns[index].text:
-        return 0
-    return INDENT_AFTER_TEXT if table.columns[index - 1].text else INDENT
+class Lettering(NamedTuple):
+    text: str
+    colour: str
+    across: float  # as shares of the image, from its top left
+    down: float
+    right: float  # and from there, in ems, to where the text starts
+    lower: float = MIDDLE
 
 
-def _stands_alone(character: str) -> bool:
-    """Accents that combine and hidden characters have no width of their own."""
-    return unicodedata.category(character)[0] not in "MC"
+@dataclass(frozen=True)
+class Stamp:
+    """An image, with the two methods that WeasyPrint asks of one."""
+
+    size: tuple[float, float]
+    shapes: str  # operators in the units of `size`, from the bottom left
+    texts: Sequence[Lettering]
+
+    def get_intrinsic_size(self, *_: Any) -> tuple[float, float, float]:
+        return *self.size, self.size[0] / self.size[1]
+
+    def draw(self, stream: Any, width: float, height: float, style: Any) -> None:
+        em, colour = style["font_size"], ""
+        operators = [
+            f"q 0 0 {width:.2f} {height:.2f} re W n",
+            f"{width / self.size[0]:.5f} 0 0 {-height / self.size[1]:.5f} 0 {height:.2f} cm {self.shapes} Q",
+            f"BT /{STAMPED} {em:.3f} Tf",
+        ]
+        for each in self.texts:
+            if each.colour != colour:
+                operators.append(f"{rgb(colour := each.colour)} rg")
+            x, y = each.across * width + each.right * em, each.down * height + each.lower * em
+            operators.append(f"1 0 0 -1 {x:.2f} {y:.2f} Tm {set_text(each.text)}")
+        stream.stream.append("\n".join([*operators, "ET"]).encode())
 
 
-def _gap(length: int) -> tuple[str, int]:
-    wide = advances()[WIDE_SPACE]
-    count = max(0, length // wide - 1)
-    rest, rest_length = _small_gap(length - count * wide)
-    return WIDE_SPACE * count + rest, count * wide + rest_length
+@dataclass
+class Stamps:
+    """Those of one document. Each method gives URLs for `img` elements."""
+
+    images: dict[str, Stamp] = field(default_factory=dict)
+
+    def can_label(self, picture: Picture) -> bool:
+        labels = [*picture.x_labels, *picture.y_labels]
+        return _can_set([each.text for each in labels]) and not any(each.anchor for each in labels)
+
+    def picture(self, picture: Picture, labelled: bool) -> str:
+        texts = [
+            *(
+                Lettering(x.text, LABEL, x.left / 100, 1, -set_width(x.text) / 2, 1.12)
+                for x in picture.x_labels
+                if labelled
+            ),
+            *(
+                Lettering(y.text, LABEL, 0, y.top / 100, -set_width(y.text) - 0.45)
+                for y in picture.y_labels
+                if labelled
+            ),
+        ]
+        return self._url(Stamp(picture.size, picture.canvas.operators(), texts))
+
+    def table(self, table: Table, share: float = 1, stretch: int = 0) -> list[str]:
+        """One image, or one for the headings and one for each `stretch` of rows; none if it cannot be set."""
+        if not (rows := _rows(table, share)):
+            return []
+        if stretch:
+            body = (rows[start : start + stretch] for start in range(1, len(rows), stretch))
+            return [self._lines(each, share) for each in (rows[:1], *body)]
+        if not table.columns[0].title:
+            return [self._lines(rows[1:], share, {0: LABEL, len(rows) - 1: RULE})]
+        return [self._lines(rows, share, {0: LABEL, 1: RULE, len(rows): RULE})]
+
+    def groups(self, groups: GroupTable) -> list[str]:
+        """The headings and each row, with room for its page number."""
+        if not (rows := _rows(groups.table, 1, PAGE_COLUMN * any(groups.anchors))):
+            return []
+        if any(groups.anchors):
+            rows[0].append(Lettering("Page", HEADING, 1, 0, -set_width("Page")))
+        for row, anchor, flagged in zip(rows[1:], groups.anchors, groups.flagged, strict=True):
+            if anchor:
+                row[0] = row[0]._replace(colour=LINK)
+            if flagged:
+                row[-1] = row[-1]._replace(colour=ALERT)
+        return [self._lines([row], 1) for row in rows]
+
+    def _lines(self, rows: list[list[Lettering]], share: float, rules: dict[int, str] | None = None) -> str:
+        """`rules` has the colours of the lines above some rows."""
+        width, height = share * TEXT_REMS / TABLE_TYPE, len(rows) * ROW
+        shapes = (
+            f"{rgb(colour)} rg 0 {max(0, height - index * ROW - 0.07):.2f} {width:.2f} 0.07 re f"
+            for index, colour in (rules or {}).items()
+        )
+        texts = [
+            cell._replace(down=(index + 0.5) / len(rows)) for index, row in enumerate(rows) for cell in row
+        ]
+        return self._url(Stamp((width, height), " ".join(shapes), texts))
+
+    def _url(self, stamp: Stamp) -> str:
+        self.images[url := f"stamp:{len(self.images)}"] = stamp
+        return url
 
 
-@cache
-def _small_gap(length: int) -> tuple[str, int]:
-    gaps = (SPACE * plain + THIN_SPACE * thin for plain, thin in product(range(6), range(8)))
-    measured = ((gap, sum(map(advances().__getitem__, gap))) for gap in gaps)
-    return min(measured, key=lambda each: abs(each[1] - length))
+def _rows(table: Table, share: float, spare: float = 0) -> list[list[Lettering]]:
+    """The headings first."""
+    layout, measure = grid(table, share, spare), share * TEXT_REMS / TABLE_TYPE
+    rows: list[list[Lettering]] = [[] for _ in range(1 + len(table.columns[0].cells))]
+    edges = [percent / 100 for percent in accumulate(layout.widths, initial=0)]
+    for index, column in enumerate(table.columns):
+        (left, right), cells = edges[index : index + 2], [column.title, *column.cells]
+        if layout.shrink < 10 or not _can_set(cells):
+            return []
+        indent = 0 if not index else INDENT if column.title else SMALLEST_GAP
+        widths = list(map(set_width, cells))
+        if max(widths) + (indent if column.text else SMALLEST_GAP) > (right - left) * measure:
+            return []
+        for row, cell, width in zip(rows, cells, widths, strict=True):
+            place = (left, 0, indent) if column.text else (right, 0, -width)
+            row.append(Lettering(cell, HEADING if row is rows[0] else INK, *place))
+    return rows
+
+
+def _can_set(texts: list[str]) -> bool:
+    return letters().keys() >= set("".join(texts))

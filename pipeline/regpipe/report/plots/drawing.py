@@ -1,26 +1,21 @@
-"""Draws a plot with matplotlib, as a small SVG without any text.
+"""Lays a plot out: its scales, its marks on a canvas, and the places of its labels.
 
-The page sets the labels over it, so they fall back across fonts and keep their size on a phone.
-Each layer is one path: WeasyPrint's time goes by the number of SVG elements.
+The page sets the labels over the canvas, so they fall back across fonts and keep their size on a phone.
 """
 
-import io
 import math
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from matplotlib.backends.backend_svg import RendererSVG
-from matplotlib.colors import to_rgba
-from matplotlib.markers import MarkerStyle
 from matplotlib.path import Path
-from matplotlib.transforms import IdentityTransform
 
+from regpipe.report.numbers import count
 from regpipe.report.pdf.measure import shortened, width
 from regpipe.report.pdf.paper import MM_PER_REM
+from regpipe.report.plots.canvas import UNITS_PER_MM, Canvas
 from regpipe.report.plots.plot import (
     ALERT,
     REFERENCE,
@@ -38,14 +33,12 @@ from regpipe.report.plots.plot import (
 )
 from regpipe.report.plots.ticks import Ticks, log_ticks, own_ticks, padded_range, ticks
 
-UNITS_PER_MM = 10
 GRID, FRAME = Style("#e4e8ec"), Style("#7b8794")
 LABEL_MM = 0.76 * MM_PER_REM  # the size of a label's type
 NAME_SHARE = 0.38  # of a plot's width, at most
 RING = 1.5  # mm, its radius
-HOLLOW_LINE = 0.25  # mm
+CIRCLE = np.asarray(Path.unit_regular_polygon(24).vertices)[[*range(24), 0, 1]]
 LABEL_GAP, OVERHANG = 1.2, 1  # ems
-NO_METADATA: dict[str, Any] = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 
 
 @dataclass(frozen=True)
@@ -60,8 +53,8 @@ class PlacedText:
 
 @dataclass(frozen=True)
 class Picture:
-    source: str
-    size: tuple[int, int]
+    canvas: Canvas
+    description: str  # for a reader who cannot see it
     x_title: str
     y_title: str
     x_labels: list[PlacedText]
@@ -69,59 +62,13 @@ class Picture:
     marks: list[PlacedText]
     gutter: int  # for `y_labels`, in half ems
 
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.canvas.width, self.canvas.height
 
-class _Canvas:
-    def __init__(self, width: float, height: float) -> None:
-        self.width, self.height = round(width * UNITS_PER_MM), round(height * UNITS_PER_MM)
-        self._svg = io.StringIO()
-        self._renderer = RendererSVG(self.width, self.height, self._svg, metadata=NO_METADATA)  # type: ignore[no-untyped-call]
-
-    def paint(
-        self, path: Path, style: Style, width: float = 0, opacity: float = 1, cap: str = "butt"
-    ) -> None:
-        """Strokes the path; without a width, fills it."""
-        colour = to_rgba(style.colour, opacity)
-        pen = self._renderer.new_gc()
-        pen.set_foreground(colour, isRGBA=True)
-        pen.set_linewidth(width * UNITS_PER_MM)
-        pen.set_capstyle(cap)  # type: ignore[arg-type]
-        if style.dashes and width and cap == "butt":
-            pen.set_dashes(0, [dash * width * UNITS_PER_MM for dash in style.dashes])
-        path.should_simplify = False
-        self._renderer.draw_path(pen, path, IdentityTransform(), None if width else colour)  # type: ignore[no-untyped-call]
-
-    def line(self, x: Floats, y: Floats, style: Style, width: float, opacity: float = 1) -> None:
-        if np.isfinite(x + y).any():
-            self.paint(Path(np.column_stack([x, y]).round(1)), style, width, opacity)
-
-    def points(self, x: Floats, y: Floats, style: Style, size: float, opacity: float = 1) -> None:
-        centres = np.column_stack([x, y]).round()
-        centres = centres[np.isfinite(centres).all(axis=1)]
-        if not len(centres):
-            return
-        is_dot = style.marker == "o" and not style.hollow
-        if is_dot:  # The shortest way to write a dot is a tiny stroke with round ends.
-            outline = np.array([[0, 0], [0.1, 0]])
-        elif style.marker == "o":
-            outline = (
-                np.asarray(Path.unit_regular_polygon(12).vertices)[:-1] * size * UNITS_PER_MM / 2
-            ).round(1)
-        else:
-            marker = MarkerStyle(style.marker)
-            outline = np.asarray(marker.get_path().transformed(marker.get_transform()).vertices)[:-1]
-            outline = (outline * size * UNITS_PER_MM * {"s": 0.9, "D": 0.85}.get(style.marker, 1.15)).round()
-        outline = np.vstack([outline, outline[:1]]) if style.hollow else outline
-        codes = np.tile([Path.MOVETO] + [Path.LINETO] * (len(outline) - 1), len(centres))
-        path = Path((centres[:, None] + outline).reshape(-1, 2), codes)
-        self.paint(path, style, size if is_dot else HOLLOW_LINE * style.hollow, opacity, "round")
-
-    def data_url(self) -> str:
-        self._renderer.finalize()  # type: ignore[no-untyped-call]
-        svg = self._svg.getvalue()
-        svg = re.sub(r"(?s)<defs>.*?</defs>| xmlns:xlink=\S+", "", svg[svg.index("<svg") :])
-        svg = " ".join(svg.split()).replace(" L ", "L").replace(" M ", "M")
-        svg = svg.replace("<svg ", '<svg stroke-linejoin="round" ').replace("#", "%23").replace('"', "'")
-        return "data:image/svg+xml," + svg.replace("<", "%3C").replace(">", "%3E")
+    @property
+    def source(self) -> str:
+        return self.canvas.data_url()
 
 
 @dataclass(frozen=True)
@@ -150,7 +97,7 @@ def draw(plot: Plot) -> Picture:
     y = _Scale(plot.y, *_y_limits(plot), round(plot.height * UNITS_PER_MM))
     up = _y_ticks(plot, y)
     gutter = math.ceil(2 * (0.6 + max([1.5, *map(width, up.labels)])))
-    canvas = _Canvas(plot.width - gutter / 2 * LABEL_MM, plot.height)
+    canvas = Canvas(plot.width - gutter / 2 * LABEL_MM, plot.height)
     x = _Scale(plot.x, *_x_limits(plot), canvas.width)
     across = _x_ticks(x)
     _frame(canvas, x(across.values), y(up.values))
@@ -158,8 +105,8 @@ def draw(plot: Plot) -> Picture:
         _layer(canvas, layer, x, y, plot)
     anchors = [name.anchor for name in plot.y.names] if plot.y.names else [None] * len(up.values)
     return Picture(
-        canvas.data_url(),
-        (canvas.width, canvas.height),
+        canvas,
+        _description(plot, across, up),
         across.titled(plot.x.title),
         up.titled(plot.y.title),
         [PlacedText(text, left=x.percent(at)) for at, text in zip(across.values, across.labels, strict=True)],
@@ -172,9 +119,27 @@ def draw(plot: Plot) -> Picture:
     )
 
 
+def _description(plot: Plot, across: Ticks, up: Ticks) -> str:
+    def axis(way: str, title: str, labels: list[str]) -> str:
+        return f"{way}: {title.strip() or 'values'}" + (
+            f", marked from {labels[0]} to {labels[-1]}" if labels[1:] else ""
+        )
+
+    points = sum(len(layer.x) for layer in plot.layers if isinstance(layer, Points))
+    ringed = [label for layer in plot.layers if isinstance(layer, Marks) for label in layer.labels]
+    parts = [
+        plot.title + f", with {count(points, 'point')}" * bool(points),
+        axis("Across", plot.x.title, across.labels),
+        axis("Up", plot.y.title, up.labels),
+        f"Series: {', '.join(name for name, _ in plot.legend)}" * bool(plot.legend),
+        f"Ringed: {', '.join(ringed)}" * bool(ringed),
+    ]
+    return ". ".join(filter(None, parts)) + "."
+
+
 def swatch(style: Style) -> str:
     """A legend's picture of a series."""
-    canvas = _Canvas(9, 2.4)
+    canvas = Canvas(9, 2.4)
     if not style.hollow:
         canvas.line(np.array([0.0, 90]), np.array([12.0, 12]), style, 0.45)
     if style.marker:
@@ -193,7 +158,8 @@ def _x_limits(plot: Plot) -> tuple[float, float]:
 def _y_limits(plot: Plot) -> tuple[float, float]:
     if plot.y.limits:
         return tuple(plot.y.scaled(plot.y.limits).tolist())
-    own = [np.atleast_1d(each.y) for each in plot.layers if not isinstance(each, Band) and each.y is not None]
+    layers = [each for each in plot.layers if not (isinstance(each, Line) and each.traced)]
+    own = [np.atleast_1d(each.y) for each in layers if not isinstance(each, Band) and each.y is not None]
     values = plot.y.scaled(np.concatenate([np.empty(0), *own]))
     low, high = padded_range(values, plot.y.dates)
     # A tiny group's band can dwarf its points, so a band widens the axis only so far.
@@ -233,7 +199,7 @@ def _y_ticks(plot: Plot, scale: _Scale) -> Ticks:
     return Ticks([name.at for name in names], [shortened(name.text, room) for name in names])
 
 
-def _frame(canvas: _Canvas, x: Floats, y: Floats) -> None:
+def _frame(canvas: Canvas, x: Floats, y: Floats) -> None:
     left, right = np.zeros(len(y)), np.full(len(y), canvas.width, np.float64)
     canvas.line(segments(left, right), segments(y, y), GRID, 0.15)
     base = np.full(len(x), 1.0)
@@ -245,7 +211,7 @@ def _frame(canvas: _Canvas, x: Floats, y: Floats) -> None:
     )
 
 
-def _layer(canvas: _Canvas, layer: Layer, x: _Scale, y: _Scale, plot: Plot) -> None:
+def _layer(canvas: Canvas, layer: Layer, x: _Scale, y: _Scale, plot: Plot) -> None:
     match layer:
         case Points():
             _points(canvas, layer, x(layer.x), y(layer.y), plot)
@@ -263,12 +229,11 @@ def _layer(canvas: _Canvas, layer: Layer, x: _Scale, y: _Scale, plot: Plot) -> N
             canvas.line(across, up, REFERENCE, 0.25)
         case Marks():
             for centre in zip(x(layer.x).round(), y(layer.y).round(), strict=True):
-                if math.isfinite(sum(centre)):
-                    ring = Path.circle(centre, RING * UNITS_PER_MM)
-                    canvas.paint(Path(np.asarray(ring.vertices).round(1), ring.codes), ALERT, 0.35)
+                ring = centre + CIRCLE * RING * UNITS_PER_MM
+                canvas.line(ring[:, 0], ring[:, 1], ALERT, 0.35)
 
 
-def _points(canvas: _Canvas, layer: Points, x: Floats, y: Floats, plot: Plot) -> None:
+def _points(canvas: Canvas, layer: Points, x: Floats, y: Floats, plot: Plot) -> None:
     crowd = sum(len(each.x) for each in plot.layers if isinstance(each, Points))
     size = layer.size or float(np.clip(0.24 * math.sqrt(plot.width * plot.height / max(crowd, 1)), 0.85, 1.6))
     if layer.weights is not None and len(x):

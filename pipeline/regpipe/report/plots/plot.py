@@ -1,12 +1,15 @@
 """A plot as plain data, in the data's own units. `drawing` turns it into a picture."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from regpipe.model.own_units import OwnUnits
 from regpipe.report.pdf.paper import TEXT_WIDTH
+
+if TYPE_CHECKING:  # it would load Polars and SciPy in every worker that draws
+    from regpipe.model.own_units import OwnUnits
 
 Floats = NDArray[np.float64]
 # The widths of the columns that report.css has for figures, by their classes.
@@ -25,19 +28,19 @@ class Style:
     hollow: bool = False  # for points that the fit did not use
 
 
+# One colour means one thing, and each has a contrast of at least 3 to 1 on white.
 DATA = Style("#44566a")
-FAINT = Style("#a9b4bf")
+FAINT = Style("#8793a0")
 FIT = Style("#0b62a4")
-ALERT = Style("#c2410c", "D")
+ALERT = Style("#c2410c", "D")  # only what a finding is about
 REFERENCE = Style("#5b6875", dashes=(4, 3))
-# Okabe and Ito's colours, which colour-blind readers tell apart.
-SERIES = (
-    Style("#0072b2"),
-    Style("#d55e00", "^", (4, 1.5)),
-    Style("#009e73", "s", (1, 1.2)),
+SERIES = (  # levels or groups
+    Style("#00805f"),
+    Style("#7b3fa0", "^", (4, 1.5)),
+    Style("#a38400", "s", (1, 1.2)),
     Style("#1c2733", "D", (5, 1.2, 1, 1.2)),
-    Style("#cc79a7", "v", (2, 2)),
-    Style("#e69f00", "P", (8, 2)),
+    Style("#d0609f", "v", (2, 2)),
+    Style("#1f9bb5", "P", (8, 2)),
 )
 
 
@@ -60,6 +63,7 @@ class Line:
     style: Style = FIT
     width: float = 0.5  # mm
     opacity: float = 1.0
+    traced: bool = False  # it only guides the eye, so the axis does not stretch for it
 
 
 @dataclass(frozen=True)
@@ -106,7 +110,7 @@ class Axis:
     names: tuple[Name, ...] | None = None
     limits: tuple[float, float] | None = None
     log: bool = False  # what is not above zero is then left off
-    own_units: OwnUnits | None = None  # the values are logarithms or roots, and the ticks are not
+    own_units: "OwnUnits | None" = None  # the values are logarithms or roots, and the ticks are not
 
     def scaled(self, values: ArrayLike) -> Floats:
         numbers = np.asarray(values, np.float64)
@@ -127,6 +131,18 @@ class Plot:
     @property
     def is_wide(self) -> bool:
         return self.width > HALF
+
+    def small(self, width: float, height: float) -> "Plot":
+        """Without the words that there is then no room for."""
+        layers = tuple(
+            replace(layer, labels=())
+            if isinstance(layer, Marks)
+            else replace(layer, size=1.1 if len(layer.x) < 60 else 0.7)
+            if isinstance(layer, Points) and layer.size is None
+            else layer
+            for layer in self.layers
+        )
+        return replace(self, layers=layers, width=width, height=height, caption="")
 
 
 def segments(starts: Floats, ends: Floats) -> Floats:

@@ -3,13 +3,16 @@
 import math
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib import dates, ticker
 
-from regpipe.model.own_units import OwnUnits
 from regpipe.report.numbers import MINUS
 from regpipe.report.plots.plot import Floats
+
+if TYPE_CHECKING:
+    from regpipe.model.own_units import OwnUnits
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 CALENDAR_DAYS = (-719_000, 2_932_000)  # the years 1 to 9999
@@ -68,7 +71,7 @@ def log_ticks(low: float, high: float, most: int) -> Ticks:
     )
 
 
-def own_ticks(low: float, high: float, most: int, units: OwnUnits) -> Ticks:
+def own_ticks(low: float, high: float, most: int, units: "OwnUnits") -> Ticks:
     """Round values of the response, at their places along an axis of its logarithm or root."""
     least, greatest = sorted(units.back([low, high]).clip(max=1e300).tolist())
     if not least < greatest:

@@ -1,6 +1,7 @@
 """A fit in plain words. A sentence claims no cause, and is left out unless it is true of the model."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -11,17 +12,19 @@ from regpipe.report.fitted import Group
 from regpipe.report.groups import Record
 from regpipe.report.model_kind import ModelKind
 from regpipe.report.numbers import (
-    interval,
+    POOR_FIT,
     number,
     p_clause,
     percent,
-    within,
+    spoken,
+    spoken_interval,
 )
 from regpipe.report.words.labels import Labels
 from regpipe.report.words.tables import whole
 
 MOST_SENTENCES = 6
 SPANS = {"day": 1, "hour": 1 / 24, "minute": 1 / 1_440, "second": 1 / 86_400}
+PERIODS = {"year", "month", "week", *SPANS}  # a column of such a name counts them
 
 
 def log_of(node: Node) -> tuple[Column, float] | None:
@@ -29,6 +32,61 @@ def log_of(node: Node) -> tuple[Column, float] | None:
     if isinstance(node, Call) and node.function in LOG_BASES and isinstance(node.arguments[0], Column):
         return node.arguments[0], options(node).get("base", LOG_BASES[node.function])
     return None
+
+
+def poor_fit(shape: ModelKind, labels: Labels, group: Group) -> str:
+    explained = group.glance["r_squared"]
+    if not group.glance["df"] or explained is None or explained >= POOR_FIT:
+        return ""
+    share = "under 1%" if explained < 0.01 else f"only {explained:.0%}"
+    return (
+        f"The {'line' if shape.is_straight else 'model'} explains {share} of the variation in "
+        f"{labels.name(shape.formula.response)}, so it says little about any one row."
+    )
+
+
+@dataclass(frozen=True)
+class _Step:
+    """A difference in a predictor."""
+
+    predictor: str
+    words: str  # "per mm of Length"
+    size: float = 1  # in units of the variable
+
+
+@dataclass(frozen=True)
+class _Effect:
+    """A difference in the response, in its unit or in per cent."""
+
+    response: str
+    usually: str
+    unit: str
+    estimate: float
+    low: float | None
+    high: float | None
+
+    @property
+    def is_unclear(self) -> bool:
+        return (
+            self.low <= 0 <= self.high
+            if self.low is not None and self.high is not None
+            else not self.estimate
+        )
+
+    @property
+    def size(self) -> str:
+        return spoken(abs(self.estimate), self.low, self.high) + self.unit
+
+    def interval(self, level: str) -> str:
+        """Of the size, where the sentence gives the direction; else with signs."""
+        if self.low is None or self.high is None or self.low == self.high:
+            return ""
+        low, high = (self.low, self.high) if self.is_unclear else sorted(map(abs, (self.low, self.high)))
+        return f"{level} {spoken_interval(low, high, '%' * (self.unit == '%'))}"
+
+    def unclear(self, per: str, level: str) -> str:
+        estimate = spoken(self.estimate, self.low, self.high) + self.unit
+        return _bracketed(f"estimate {estimate}{per}", self.interval(level))
 
 
 @dataclass(frozen=True)
@@ -67,11 +125,10 @@ class Wording:
         if numeric:
             if step := self._step(variable):
                 for row in rows:
-                    yield _opened(condition, f"where {step[0]}{held}, {self._difference(row, step[1])}")
+                    yield _opened(condition, self._trend(row, step, held))
         elif all(row["reference"] is not None for row in rows):
             for row in rows:
-                contrast = f"{self._factor(variable)} is {row['.levels'][0]} rather than {row['reference']}"
-                yield _opened(condition, f"where {contrast}{held}, {self._difference(row)}")
+                yield _opened(condition, self._contrast(row, self._factor(variable), held))
         elif len(formula.terms) == 1:
             yield from self._means(rows)
 
@@ -114,75 +171,98 @@ class Wording:
                 return
             level = f"{self._factor(factor)} {row['.levels'][0]}"
             if not others:
-                held = self._held_equal(variable)
-                yield _opened(level, f"where {step[0]}{held}, {self._difference(row, step[1])}")
+                yield _opened(level, self._trend(row, step, self._held_equal(variable)))
             elif others == [Term((variable,))] and all(reference not in each[".levels"] for each in rows):
                 slope = f"the slope on {self.labels.name(variable.argument)}"
-                gap = self._compared(row["estimate"], row["conf_low"], row["conf_high"], "")
-                yield _opened(level, f"{slope} is {gap[0]} than for {reference}{gap[1]}")
+                gap = _Effect("", "", "", row["estimate"], row["conf_low"], row["conf_high"])
+                if gap.is_unclear:
+                    ending = (
+                        f"does not clearly differ from that for {reference}{gap.unclear('', self._level)}"
+                    )
+                else:
+                    ending = f"is {gap.size} {_way(gap)} than for {reference}"
+                    ending += _bracketed(gap.interval(self._level))
+                yield _opened(level, f"{slope} {ending}.")
 
     def _held_equal(self, variable: Variable) -> str:
         formula = self.shape.formula
         named = {each for term in formula.terms if variable in term.variables for each in term.variables}
         alone = named == set(formula.variables) and not formula.offsets
-        return "" if alone else " and the other predictors are the same"
+        return "" if alone else ", other predictors being equal"
 
-    def _step(self, variable: Variable) -> tuple[str, float] | None:
-        """A difference in the predictor, and how many units of the variable that is."""
+    def _step(self, variable: Variable) -> _Step | None:
         node = variable.argument
         if variable.kind != "value":
             return None
         if logged := log_of(node):
-            return f"{self.labels.name(logged[0])} is twice as high", math.log(2, logged[1])
+            name = self.labels.name(logged[0])
+            return _Step(name, f"for each doubling of {name}", math.log(2, logged[1]))
         if isinstance(node, Call) and node.function == "scale" and not options(node):
-            return f"{self.labels.name(node.arguments[0])} is one standard deviation higher", 1
+            name = self.labels.name(node.arguments[0])
+            return _Step(name, f"per standard deviation of {name}")
+        name, unit = self.labels.name(node), self.labels.unit(node)
         if self.labels.is_dated(node):
             low, high = self.group.extent(node.columns[0])
             span = next((name for name, days in SPANS.items() if 2 * days <= high - low), "day")
             span = "day" if low % 1 == high % 1 == 0 else span
-            return f"{self.labels.name(node)} is one {span} later", SPANS[span]
-        unit = self.labels.suffix(node)
-        return f"{self.labels.name(node)} is {f'1{unit} higher' if unit else 'higher by 1'}", 1
+            return _Step(
+                name, f"per {span}" + f" of {name}" * (len(self.shape.number_columns) > 1), SPANS[span]
+            )
+        if (period := (unit or name).lower().removesuffix("s")) in PERIODS:
+            return _Step(name, f"per {period}" + f" of {name}" * (period not in name.lower()))
+        # "per in of Height" would read as a slip.
+        plain = len(unit) > 1 and unit != "in" and not unit.endswith("s")
+        step = unit if plain else f"1{self.labels.suffix(node)}" if unit else "unit"
+        return _Step(name, f"per {step} of {name}")
 
-    def _difference(self, row: Record, step: float = 1) -> str:
+    def _effect(self, row: Record, step: float = 1) -> _Effect:
         response = self.shape.formula.response
         values = [
             None if row[key] is None else row[key] * step for key in ("estimate", "conf_low", "conf_high")
         ]
-        logged = log_of(response)
-        if logged and all(abs(value * math.log(logged[1])) < 7 for value in values if value is not None):
-            rate = math.log(logged[1])
-            estimate, low, high = (
-                None if value is None else math.expm1(value * rate) * 100 for value in values
+        if (logged := log_of(response)) and all(
+            abs((each or 0) * math.log(logged[1])) < 7 for each in values
+        ):
+            values = [each and math.expm1(each * math.log(logged[1])) * 100 for each in values]
+            name, usually, unit = self.labels.name(logged[0]), "typically", "%"
+        else:
+            name, usually = (
+                self.labels.name(response),
+                "typically" if self.shape.model.is_huber else "on average",
             )
-            size, bounds = self._compared(estimate, low, high, "%")
-            return f"{self.labels.name(logged[0])} is typically {size}{bounds}"
-        unit = "\N{NO-BREAK SPACE}days" if self.labels.is_dated(response) else self.labels.suffix(response)
-        size, bounds = self._compared(values[0], values[1], values[2], unit)
-        usually = "typically" if self.shape.model.is_huber else "on average"
-        return f"{self.labels.name(response)} is {usually} {size}{bounds}"
+            unit = (
+                "\N{NO-BREAK SPACE}days" if self.labels.is_dated(response) else self.labels.suffix(response)
+            )
+        estimate, low, high = values
+        if low is not None and high is not None:
+            low, high = sorted((low, high))
+        return _Effect(name, usually, unit, estimate or 0, low, high)
 
-    def _compared(
-        self, estimate: float | None, low: float | None, high: float | None, unit: str
-    ) -> tuple[str, str]:
-        """An estimate as "3 g higher", and the rest of its sentence."""
-        assert estimate is not None
-        margin = None if low is None or high is None else abs(high - low) / 2
+    def _trend(self, row: Record, step: _Step, held: str) -> str:
+        effect = self._effect(row, step.size)
+        if effect.is_unclear:
+            figures = effect.unclear(f" {step.words}", self._level)
+            return f"there is no clear trend in {effect.response} with {step.predictor}{held}{figures}."
+        change = f"{'falls' if effect.estimate < 0 else 'rises'} by {effect.size} {step.words}"
+        return (
+            f"{effect.usually}, {effect.response} {change}{held}{_bracketed(effect.interval(self._level))}."
+        )
 
-        def worded(value: float) -> str:
-            return f"{within(abs(value), margin)}{unit} {'lower' if value < 0 else 'higher'}"
+    def _contrast(self, row: Record, factor: str, held: str) -> str:
+        effect, level, reference = self._effect(row), f"{factor} {row['.levels'][0]}", row["reference"]
+        if effect.is_unclear:
+            ending = f"{level} against {reference}{held}{effect.unclear('', self._level)}"
+            return f"there is no clear difference in {effect.response} for {ending}."
+        gap = f"{effect.size} {_way(effect)} for {level} than for {reference}"
+        return (
+            f"{effect.usually}, {effect.response} is {gap}{held}{_bracketed(effect.interval(self._level))}."
+        )
 
-        size = worded(estimate) if estimate else "no higher or lower"
-        if low is None or high is None or low == high:
-            return size, "."
-        low, high = sorted((low, high))
+    @property
+    def _level(self) -> str:
         # In a list of comparisons, the short name keeps each to a line.
         name = "confidence interval" if len(self.group.coefficients) < 4 else "interval"
-        level = f"{percent(self.shape.model.level)} {name}"
-        if low <= 0 <= high:
-            return size, f" ({level}: {worded(low)} to {worded(high)}, so the direction is not settled)."
-        near, far = sorted((low, high), key=abs)
-        return size, f" ({level}: {within(abs(near), margin)} to {worded(far)})."
+        return f"{percent(self.shape.model.level)} {name}"
 
     def _means(self, rows: list[Record]) -> Iterator[str]:
         formula = self.shape.formula
@@ -192,10 +272,9 @@ class Wording:
         unit = self.labels.suffix(formula.response)
         for row in rows:
             level = f"{self._factor(formula.variables[0])} {row['.levels'][0]}" if row[".levels"] else ""
-            size = within(row["estimate"], row["std_error"]) + unit
-            bounds = f"{percent(self.shape.model.level)} confidence interval: "
-            bounds += interval(row["conf_low"], row["conf_high"]) + unit
-            end = f" ({bounds})." if row["std_error"] else "."
+            low, high = row["conf_low"], row["conf_high"]
+            size = spoken(row["estimate"], low, high) + unit
+            end = f" ({self._level} {spoken_interval(low, high)})." if row["std_error"] else "."
             yield _opened(level, f"the {mean} of {self.labels.name(formula.response)} is {size}{end}")
 
     def _extremes(self) -> list[str]:
@@ -208,7 +287,7 @@ class Wording:
             means = {rows[1]["reference"]: 0.0, **means}
         base, gap = rows[0]["estimate"] * formula.intercept, max(means.values()) - min(means.values())
         low, high = (
-            f"{within(base + means[level], gap / 10)}{self.labels.suffix(formula.response)} for {level}"
+            f"{spoken(base + means[level], 0, gap)}{self.labels.suffix(formula.response)} for {level}"
             for level in (min(means, key=means.__getitem__), max(means, key=means.__getitem__))
         )
         mean = self._mean
@@ -222,7 +301,7 @@ class Wording:
         last, df = self.group.coefficients[-1], whole(glance["df_residual"])
         if last["p_value"] is None or model.is_huber:
             return
-        t_test = f"t = {number(last['statistic'])} on {df} df, {p_clause(last['p_value'])}."
+        t_test = f"t = {number(last['statistic'], 3)} on {df} df, {p_clause(last['p_value'])}."
         if not formula.terms:
             yield f"One-sample t-test against a mean of 0: {t_test}"
         elif len(formula.variables) > 1 or not self.shape.factors or glance["p_value"] is None:
@@ -234,7 +313,7 @@ class Wording:
             yield (
                 f"One-way ANOVA: the means of {self.labels.name(formula.response)} "
                 f"{'differ' if differ else 'do not clearly differ'} by {self._factor(formula.variables[0])} "
-                f"(F = {number(glance['statistic'])} on {whole(glance['df'])} and {df} df, "
+                f"(F = {number(glance['statistic'], 3)} on {whole(glance['df'])} and {df} df, "
                 f"{p_clause(glance['p_value'])})."
             )
 
@@ -253,5 +332,16 @@ class Wording:
         return self.labels.name(variable.argument)
 
 
+def _way(effect: _Effect) -> str:
+    return "lower" if effect.estimate < 0 else "higher"
+
+
+def _bracketed(*figures: str) -> str:
+    return f" ({'; '.join(filter(None, figures))})" if any(figures) else ""
+
+
 def _opened(levels: str, clause: str) -> str:
-    return f"For {levels}, {clause}" if levels else clause[0].upper() + clause[1:]
+    """A clause never starts with a name from the data, whose case must be kept."""
+    if not levels:
+        return clause[0].upper() + clause[1:]
+    return f"For {levels}, {re.sub('^(on average|typically), ', '', clause)}"

@@ -56,16 +56,20 @@ def coefficients(rows: list[Record], model: ModelConfig, adjusted: bool = False)
         *_p_columns(rows),
         *([TableColumn("Adjusted p", [p_value(row["p_adjusted"]) for row in rows])] if adjusted else []),
     ]
-    named = dict.fromkeys(row["reference"] for row in rows if row["reference"] is not None)
-    # An interaction's reference only joins those of its factors.
-    references = [each for each in named if ":" not in each or not set(each.split(":")) <= set(named)]
     notes = [
         f"Standard errors: {error_kind(model)}.",
-        f"Reference level{'s' * (len(references) > 1)}: {', '.join(references)}." if references else "",
+        reference_levels(rows),
         "Adjusted p allows for the number of groups." if adjusted else "",
         STAR_LEGEND,
     ]
     return Table("Coefficients", columns, " ".join(filter(None, notes)))
+
+
+def reference_levels(rows: list[Record]) -> str:
+    named = dict.fromkeys(row["reference"] for row in rows if row["reference"] is not None)
+    # An interaction's reference only joins those of its factors.
+    levels = [each for each in named if ":" not in each or not set(each.split(":")) <= set(named)]
+    return f"Reference level{'s' * (len(levels) > 1)}: {', '.join(levels)}." if levels else ""
 
 
 def anova(rows: list[Record], model: ModelConfig) -> Table:
