@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from regpipe.config.data import DataConfig
-from regpipe.load import open_table
+from regpipe.prepare import open_table
 from regpipe.schema.roles import Roles
 
 MILLION = 1_000_000

@@ -6,7 +6,7 @@ import tempfile
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,17 +20,18 @@ from regpipe.analyses.fleet import Fleet, Surroundings
 from regpipe.analyses.partition import AnalysedPart, check_settings, computations
 from regpipe.analyses.predictions.compute import predictions
 from regpipe.config import Config
+from regpipe.config.data import DataConfig
 from regpipe.config.model import ModelConfig
 from regpipe.config.read import explain
 from regpipe.engine.limits import default_workers
 from regpipe.engine.progress import Progress
 from regpipe.engine.workers import Workers
 from regpipe.errors import ConfigError, did_you_mean
-from regpipe.load import cleaned, type_frame
+from regpipe.load import cleaned
 from regpipe.model.groups import Groups
+from regpipe.prepare import read_frame, type_frame
 from regpipe.runs.history import ID_FORMAT
 from regpipe.runs.saved import SavedRun
-from regpipe.schema.account import Account, Input
 from regpipe.schema.roles import Roles
 from regpipe.tables.files import write_table
 from regpipe.tables.part import augmented, model_frame
@@ -125,24 +126,23 @@ def fit(
     group_by: str | Sequence[str] = (),
     *,
     workers: int | None = None,
+    as_of: str | date | None = None,
     **settings: Any,
 ) -> Result:
     """Fits `formula` to each group of a Polars, pandas or Arrow table.
 
-    `settings` are the keys of a config's [model], such as `weights="1 / x"`, and its other sections, such as
-    `checks=[{"name": "Tight", "require": "sigma < 2"}]`.
+    `settings` are the keys of a config's [model] and [data], such as `weights="1 / x"`, and its other
+    sections, such as `checks=[{"name": "Tight", "require": "sigma < 2"}]`.
 
     Raises `regpipe.errors.ConfigError` for a wrong formula, option or column name, and
     `regpipe.errors.DataError` for a value that cannot be read or if no group can be fitted.
     """
-    config = _config({"formula": formula, "group_by": group_by or None} | settings)
+    config = _config({"formula": formula, "group_by": group_by or None} | settings).at_time(as_of)
     model, roles = config.model, config.roles
     check_settings(config)
     threads = workers or default_workers()
-    typed, columns = type_frame(_as_polars(frame), roles)
-    account = Account(
-        inputs=(Input(name=FRAME, sha256="", rows=typed.height),), columns=columns, rows_read=typed.height
-    )
+    typed, account = read_frame(_as_polars(frame), config.data, roles, config.shaping)
+    columns = account.columns
     rows = model_frame(typed, columns, list(roles.conditions))
     groups = Groups.of(rows, model.group_by, model.order_by, threads)
     # Keys are nearly always clean, which the distinct ones show at a fraction of the cost.
@@ -150,7 +150,7 @@ def fit(
         rows = rows.with_columns(cleaned(rows[key].cast(pl.String)) for key in unclean)
         groups = Groups.of(rows, model.group_by, model.order_by, threads)
     analysed = AnalysedPart.of(rows, groups, computations(config, columns, rows), threads)
-    around = Surroundings(config.data, account, config.folder)
+    around = Surroundings(config.data, account, config.folder, now=config.now)
     return Result(
         typed, config, analysed, Fleet(analysed.part, analysed.computations, analysed.frames, around)
     )
@@ -163,9 +163,12 @@ def _config(settings: dict[str, Any]) -> Config:
     sections = {
         key: given.pop(key) for key in Config.known_keys() if key in given and key not in COMMANDS_ONLY
     }
+    data = {key: given.pop(key) for key in DataConfig.known_keys() if key in given} | given.pop("data", {})
+    if source := next((key for key in ("path", "database", "database_env", "query") if key in data), None):
+        raise ConfigError(f"regpipe.fit takes its data as a frame, and so no {source}.")
     try:
         model = ModelConfig.model_validate(given)
-        config = Config.model_validate({"data": {"path": FRAME}, "model": model, **sections})
+        config = Config.model_validate({"data": data | {"path": FRAME}, "model": model, **sections})
     except ValidationError as error:
         raise ConfigError(explain(error)) from None
     return config.located(Path("regpipe.fit"))

@@ -57,7 +57,9 @@ def _fit(
                 data = runner.load(store)
             with clock.timing("fit"):
                 summary = runner.fit(data)
-                around = Surroundings(config.data, data.account, config.folder, draft.scratch, previous)
+                around = Surroundings(
+                    config.data, data.account, config.folder, draft.scratch, previous, config.now
+                )
                 fleet = Fleet(
                     summary, data.computations, lambda each: summary.frames[each.analysis.name], around
                 )

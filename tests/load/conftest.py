@@ -7,7 +7,8 @@ import pytest
 
 from jobs import job  # noqa: F401
 from regpipe.config.data import DataConfig
-from regpipe.load import open_table, source
+from regpipe.load import source
+from regpipe.prepare import open_table
 from regpipe.schema.account import Account
 from regpipe.schema.roles import Roles
 

@@ -31,7 +31,7 @@ def column(cells, separator="\t"):
         (["$1,200.50", "-$3", "($4)", "5"], [1200.5, -3, -4, 5]),
         (["$1,250", "$980"], [1250, 980]),
         (["1,50 €", "2 €"], [1.5, 2]),
-        (["1", "", "NA", "n/a", "#N/A", "NaN", "NULL"], [1, *[None] * 6]),
+        (["1", "", "NA", "n/a", "#N/A", "NaN", "NULL", "#DIV/0!", "#WERT!", "Err:502"], [1, *[None] * 9]),
         (["1", "inf", "-Inf"], [1, inf, -inf]),
     ],
 )
@@ -49,7 +49,6 @@ def test_numbers(load, cells, values):
         ["5%", "0.3", "6%"],
         ["$5", "€3", "$4"],
         ["1", "10²", "2"],
-        ["1", "#DIV/0!", "2"],
         ["1", "-", "2"],
         ["1", "<LOD", "<LOD", "<LOD", "<LOD", "2", "3"],
         ["2024-01-01", "2024-02-30", "2024-03-01"],
@@ -182,10 +181,16 @@ def test_numbers_with_a_unit_do_not_become_a_factor(load):
 @pytest.mark.parametrize(
     "text", [column([20240131, 20240201]), '{"x": 20240131, "y": 1}\n{"x": 20240201, "y": 2}\n']
 )
-def test_dates_of_eight_digits_are_pointed_out_and_can_be_read(load, text):
-    assert 'date_format = "%Y%m%d"' in load(text).notices
-    table = load(text, date_format="%Y%m%d")
-    assert (table["x"], table.notices) == ([date(2024, 1, 31), date(2024, 2, 1)], "")
+def test_dates_of_eight_digits_are_dates(load, text):
+    for table in (load(text), load(text, date_format="%Y%m%d")):
+        assert (table["x"], table.notices) == ([date(2024, 1, 31), date(2024, 2, 1)], "")
+    assert load(text, numbers=["y", "x"], predictors=[])["x"] == [20240131, 20240201]
+
+
+def test_months_of_six_digits_are_dates_once_they_span_a_new_year(load):
+    assert load(column([202412, 202501]))["x"] == [date(2024, 12, 1), date(2025, 1, 1)]
+    assert load(column([200001, 200002]))["x"] == [200001, 200002]
+    assert load(column([202412, 202513]))["x"] == [202412, 202513]
 
 
 def test_factors(load):
@@ -208,15 +213,9 @@ def test_keys_that_nearly_match_stay_apart_with_a_notice(load, small_pieces, twi
     assert f'"{twin}"' in table.notices
 
 
-def test_ids_that_a_spreadsheet_rounded_are_pointed_out(load):
-    assert (
-        '"1.23457E+11" looks like an ID' in load(column(["1.23457E+11"]), keys=["x"], predictors=[]).notices
-    )
-
-
-def test_a_key_given_only_on_a_groups_first_row_is_pointed_out(load):
-    table = load(column(["a", "", "", "b", "", ""]), keys=["x"], predictors=[])
-    assert "x is empty in 4 of 6 rows" in table.notices
+def test_ids_that_a_spreadsheet_rounded_stop_the_run(load):
+    with pytest.raises(UnsettledError, match=r'"1.23457E\+11" in x looks like an ID'):
+        load(column(["1.23457E+11"]), keys=["x"], predictors=[])
 
 
 @pytest.mark.parametrize(

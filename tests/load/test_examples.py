@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 import regpipe
 from regpipe.config import read_config
 from regpipe.config.data import DataConfig
-from regpipe.load import open_table
+from regpipe.prepare import open_table
 
 CONFIGS = sorted((Path(__file__).parents[2] / "configs").glob("*.toml"))
 

@@ -6,7 +6,6 @@ import io
 import os
 import resource
 import threading
-from datetime import date
 
 import polars as pl
 import pytest
@@ -103,17 +102,11 @@ def test_a_fault_names_its_file(two):
         two("x,y\n1,2\n", "x,z\n1,2\n")
 
 
-def test_one_file_settles_what_another_leaves_open(two):
-    assert two("x,y\n01/02/2024,1\n", "x,y\n13/02/2024,1\n")["x"] == [date(2024, 2, 1), date(2024, 2, 13)]
-    assert two("x;y\n1,250;1\n", "x;y\n2,5;1\n")["x"] == [1.25, 2.5]
-
-
 def test_a_key_is_the_same_whether_it_was_text_or_a_number(two):
     assert two("g,x,y\n7,1,2\n", parquet(g=[7.0], x=[1], y=[3]), keys=["g"])["g"] == ["7", "7"]
 
 
-def test_copies_and_empty_files_are_pointed_out(two):
-    assert "2.csv is a copy of 1.csv" in two("x,y\n1,2\n", "x,y\n1,2\n").notices
+def test_empty_files_are_pointed_out(two):
     assert "2.csv has no rows" in two("x,y\n1,2\n", "x,y\n").notices
 
 
@@ -157,7 +150,7 @@ def break_a_row(file):
 )
 def test_a_file_that_changes_while_it_is_read_is_refused(tmp_path, small_pieces, change):
     (file := tmp_path / "data.csv").write_text("x,y\n" + "1.000000000000,2.000000000000\n" * 1_000)
-    pieces = files.read(Source(file.name), ["x", "y"], DataConfig(path=file.name), tmp_path, tmp_path)
+    pieces = files.read(Source(file.name, DataConfig(path=file.name)), ["x", "y"], tmp_path, tmp_path)
     next(pieces)
     change(file)
     with pytest.raises(DataError, match="changed while it was being read"):

@@ -7,7 +7,7 @@ import pytest
 from regpipe.analyses.predictions import PredictConfig
 from regpipe.config.data import DataConfig
 from regpipe.errors import ConfigError, DataError
-from regpipe.load import read_keyed, read_new_rows
+from regpipe.prepare import read_keyed, read_new_rows
 from regpipe.schema.account import ColumnReading
 
 

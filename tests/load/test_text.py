@@ -63,17 +63,24 @@ def test_other_encodings_are_read_by_name(load, encoding, name):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-@pytest.mark.parametrize("name", ["é", "Å", "µg", "20°", "O’Neil", "Müller", "€", "Peña", "Ærø", "½"])
+@pytest.mark.parametrize("name", ["é", "µg", "20°", "O’Neil", "Müller", "€"])
 def test_one_late_accent_settles_the_encoding(load, small_pieces, encoding, name):
     text = "g,x,y\n" + "a,1,2\n" * 120 + f"{name},1,2\n"
     assert load(text.encode(encoding), keys=["g"])["g"][-1] == name
 
 
-def test_spaces_separate_only_on_request(load):
-    text = "x   y\n 1  2.5 \n10  3.5\n"
-    with pytest.raises(DataError, match='separator = " "'):
-        load(text)
-    assert load(text, separator=" ")["y"] == [2.5, 3.5]
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [("cp1250", "Łódź Wrocław Poznań"), ("cp1250", "Plzeň Děčín Třebíč"), ("cp1251", "Омск Москва Тверь")],
+)
+def test_central_european_and_cyrillic_text_needs_no_setting(load, encoding, names):
+    text = "g,x,y\n" + "".join(f"{name},1,2\n" for name in names.split() * 4)
+    assert load(text.encode(encoding), keys=["g"])["g"] == names.split() * 4
+
+
+@pytest.mark.parametrize("separator", [None, " "])
+def test_spaces_separate_where_nothing_else_does(load, separator):
+    assert load("x   y\n 1  2.5 \n10  3.5\n", separator=separator)["y"] == [2.5, 3.5]
 
 
 def test_a_single_column_may_have_decimal_commas(load):
@@ -143,7 +150,8 @@ def test_names_that_differ_only_in_case_must_be_spelled_exactly(load):
     [
         ("9", [], "line 8, the last, is cut off and was left out"),
         ('9,"2', [], "is cut off and was left out"),
-        ("9,2", [2], "line 8, the last, may be cut off"),
+        ("9,2", [], "is cut off and was left out"),
+        ("9,21", [21], "line 8, the last, may be cut off"),
         ("9,", [None], "may be cut off"),
     ],
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,7 @@ class Surroundings:
     folder: Path  # where their paths start
     scratch: Path | None = None
     previous: SavedRun | None = None
+    now: datetime | None = None  # for SQL
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,8 @@ def manifest_of(fleet: Fleet, config: Config, run_id: str, created: datetime, tr
     return Manifest(
         run_id=run_id,
         created=created,
+        now=config.now,
+        as_of=config.as_of,
         config_name=config.file.name,
         trial=trial,
         versions={"python": python_version()} | {name: metadata.version(name) for name in LIBRARIES},

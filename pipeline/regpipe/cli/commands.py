@@ -38,6 +38,9 @@ app = typer.Typer(
 ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="The job's TOML file.", readable=False)]
 OutputDir = Annotated[Path | None, typer.Option(metavar="DIR", help="Replaces output.dir.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print nothing unless something is wrong.")]
+AsOf = Annotated[
+    str | None, typer.Option(metavar="TIME", help="SQL's current_date and now(). Default: the run's start.")
+]
 RunId = Annotated[
     str | None,
     typer.Option("--run", metavar="ID", help="A run's id, or its folder. Default: the newest run."),
@@ -75,11 +78,12 @@ def run(
     file: ConfigFile,
     output_dir: OutputDir = None,
     quiet: Quiet = False,
+    as_of: AsOf = None,
     no_deliver: Annotated[bool, typer.Option("--no-deliver", help="A trial: deliver nothing.")] = False,
 ) -> None:
     """Run every stage: load, fit, augment, render, deliver."""
     with _command(quiet) as console:
-        config = _read(file, output_dir)
+        config = _read(file, output_dir).at_time(as_of)
         with _telling_failure(config, console, not no_deliver), _holding(config) as output:
             from regpipe import stages
 
@@ -91,13 +95,14 @@ def validate(
     file: ConfigFile,
     output_dir: OutputDir = None,
     quiet: Quiet = False,
+    as_of: AsOf = None,
     connect: Annotated[
         bool, typer.Option("--connect", help="Also log in to each destination, and send nothing.")
     ] = False,
 ) -> None:
     """Check the config and the data, and write nothing."""
     with _command(quiet) as console:
-        config = _read(file, output_dir)
+        config = _read(file, output_dir).at_time(as_of)
         defer_unused_imports()
         from regpipe import deliver, report, stages
         from regpipe.report.terminal import recap
@@ -115,9 +120,9 @@ def validate(
 
 
 @app.command()
-def fit(file: ConfigFile, output_dir: OutputDir = None, quiet: Quiet = False) -> None:
+def fit(file: ConfigFile, output_dir: OutputDir = None, quiet: Quiet = False, as_of: AsOf = None) -> None:
     """Write a run's tables, and no report."""
-    with _command(quiet) as console, _holding(config := _read(file, output_dir)) as output:
+    with _command(quiet) as console, _holding(config := _read(file, output_dir).at_time(as_of)) as output:
         from regpipe import stages
 
         stages.run(config, output, console, rendering=False, delivering=False)

@@ -12,7 +12,8 @@ from pydantic import ValidationError
 from regpipe.config import Config
 from regpipe.config.read import explain
 from regpipe.errors import ConfigError, DataError
-from regpipe.load import UnsettledError, open_table
+from regpipe.load import UnsettledError
+from regpipe.prepare import open_table
 from regpipe.schema.account import ColumnReading
 
 BATCH_BYTES = 100_000_000

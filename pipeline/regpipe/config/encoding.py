@@ -1,6 +1,6 @@
 """Which encoding a config or a text table was saved in."""
 
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1250", "cp1251")
 
 
 def detect_encoding(raw: bytes) -> str:

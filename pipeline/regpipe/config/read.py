@@ -18,7 +18,8 @@ __all__ = ["explain", "read_config"]
 
 MAX_BYTES = 1_000_000
 PATHS = {
-    "data": ("path",),
+    "data": ("path", "join"),
+    "exclude": ("path",),
     "predict": ("path",),
     "report": ("logo", "templates"),
     "output": ("dir",),
@@ -90,10 +91,12 @@ def _likely_slip(problem: str, text: str, file: Path) -> str:
 
 
 def _paths(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    def within(value: Any, key: str, keys: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+        for each in value if isinstance(value, list) else [value]:
+            if isinstance(each, str) and "." in key:
+                yield key, each
+            for name in keys if isinstance(each, dict) else ():
+                yield from within(each.get(name), f"{key}.{name}", keys)
+
     for name, keys in PATHS.items():
-        section = given.get(name)
-        for key in keys if isinstance(section, dict) else ():
-            value = given[name].get(key)
-            for path in value if isinstance(value, list) else [value]:
-                if isinstance(path, str):
-                    yield f"{name}.{key}", path
+        yield from within(given.get(name), name, keys)

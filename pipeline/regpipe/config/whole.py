@@ -1,17 +1,19 @@
 """The config as a whole, with the [output] and [compute] sections."""
 
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import ByteSize, Field, PositiveInt, PrivateAttr, create_model, field_validator, model_validator
 
 from regpipe.analyses import ANALYSES
-from regpipe.config.data import DataConfig
+from regpipe.config.data import DataConfig, ExcludeConfig, Shaping
 from regpipe.config.delivery import ArchiveConfig, EmailConfig, PublishConfig, WebhookConfig
 from regpipe.config.findings import FindingsConfig
 from regpipe.config.model import ModelConfig
 from regpipe.config.report import Label, ReportConfig
 from regpipe.config.section import OneOrMore, Section, Text
+from regpipe.errors import ConfigError
 from regpipe.schema.analysis import Analysis
 from regpipe.schema.roles import Roles
 
@@ -55,6 +57,8 @@ else:
 class Config(AnalysisSections):
     title: Text | None = None
     data: DataConfig
+    columns: dict[Text, Text] = Field(default_factory=dict)
+    exclude: OneOrMore[ExcludeConfig] = ()
     model: ModelConfig
     findings: FindingsConfig = FindingsConfig()
     labels: dict[str, Label] = Field(default_factory=dict)
@@ -68,6 +72,8 @@ class Config(AnalysisSections):
 
     _file: Path = PrivateAttr(Path("config.toml"))
     _output_dir: Path | None = PrivateAttr(None)
+    _started: datetime = PrivateAttr(default_factory=lambda: datetime.now(UTC))
+    _as_of: datetime | None = PrivateAttr(None)
 
     @model_validator(mode="after")
     def _suits_the_model(self) -> Self:
@@ -79,7 +85,8 @@ class Config(AnalysisSections):
     @model_validator(mode="after")
     def _compares_like_with_like(self) -> Self:
         """Fills in `model.compare_within`, so that the saved run has it too."""
-        keys: set[str] = set()
+        names = self.data.unpivot and self.data.unpivot.names.casefold()
+        keys = {key for key in self.model.group_by if key.casefold() == names}
         for analysis, settings in self.analyses:
             if analysis.setting and analysis.setting.compare_within:
                 keys.update(analysis.setting.compare_within(settings, self.model))
@@ -108,6 +115,30 @@ class Config(AnalysisSections):
         located._file = file.absolute()
         located._output_dir = output_dir and output_dir.absolute()
         return located
+
+    def at_time(self, as_of: str | date | None) -> Self:
+        """With another time for SQL's `current_date` and `now()`. One without a zone is in UTC."""
+        timed = self.model_copy()
+        try:
+            moment = None if as_of is None else datetime.fromisoformat(str(as_of).strip())
+            timed._as_of = moment and moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+        except (ValueError, OverflowError):
+            raise ConfigError(
+                "--as-of takes a date or a time, as in 2026-01-31 or 2026-01-31T06:00+01:00."
+            ) from None
+        return timed
+
+    @property
+    def as_of(self) -> datetime | None:
+        return self._as_of
+
+    @property
+    def now(self) -> datetime:
+        return self._as_of or self._started
+
+    @property
+    def shaping(self) -> Shaping:
+        return Shaping(self.columns, self.exclude, self.now)
 
     @property
     def file(self) -> Path:

@@ -11,7 +11,7 @@ import polars as pl
 
 from regpipe.config.delivery import parse_addresses
 from regpipe.deliver.outcome import some
-from regpipe.load import read_keyed
+from regpipe.prepare import read_keyed
 from regpipe.report.groups import NAME, group_name
 from regpipe.report.numbers import count
 from regpipe.runs.saved import SavedRun

@@ -5,7 +5,7 @@ from datetime import date
 
 import polars as pl
 
-from regpipe.load.cells.spellings import as_text
+from regpipe.load import as_text
 
 CELL_CHARACTERS = 32_767
 CUT = "… [cut]"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from regpipe.load.cells.spellings import as_text
+from regpipe.load import as_text
 from regpipe.tables.files import system_errors
 
 SIGNS = r"[=+\-@＝＋－＠\t\r]"  # most columns have none, which is quick to see

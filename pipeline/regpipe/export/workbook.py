@@ -13,7 +13,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import polars as pl
 
 from regpipe.export.sheet_rows import CELL_CHARACTERS, CUT, held, rows_as_xml
-from regpipe.load.cells.spellings import as_text
+from regpipe.load import as_text
 
 SHEET_ROWS = 1_048_575  # below the header
 SHEET_COLUMNS = 16_384

@@ -5,9 +5,18 @@ config names and then put by. Only when all are in does a column decide how it i
 on the first rows, and a table of any size takes the same path.
 """
 
-from regpipe.load.cells.spellings import cleaned
-from regpipe.load.frames import read_keyed, read_new_rows, type_frame
-from regpipe.load.source import UnsettledError
-from regpipe.load.table import Table, open_table
+from regpipe.load.cells.text import as_text, cleaned
+from regpipe.load.request import Request
+from regpipe.load.source import Attention, UnsettledError
+from regpipe.load.typed import TypedInput, read_in_memory, read_source
 
-__all__ = ["Table", "UnsettledError", "cleaned", "open_table", "read_keyed", "read_new_rows", "type_frame"]
+__all__ = [
+    "Attention",
+    "Request",
+    "TypedInput",
+    "UnsettledError",
+    "as_text",
+    "cleaned",
+    "read_in_memory",
+    "read_source",
+]

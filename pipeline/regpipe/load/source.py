@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from regpipe.config.data import Reading
 from regpipe.errors import DataError
 
 # Fixed, so that nothing that the reader decides depends on the memory budget.
@@ -18,11 +19,18 @@ class UnsettledError(DataError):
     """The data can be read once a key under [data] says how."""
 
 
+class Attention(str):
+    """A notice that bears on the numbers."""
+
+    __slots__ = ()
+
+
 @dataclass(eq=False)
 class Source:
     """One file or query. Its reader fills this in."""
 
     name: str
+    settings: Reading
     unit: str = "row"  # what a message counts in
     laid_out: bool = False  # text or a sheet, where people put units, totals and notes among the data
     ragged: bool = False  # any row may bring a new column
@@ -33,6 +41,8 @@ class Source:
     rows: int = 0
     how: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    head: pl.DataFrame = field(default_factory=pl.DataFrame)  # the first rows of text or a sheet
+    units: dict[str, str] = field(default_factory=dict)  # by column, from a row below the header
 
     def place(self, line: int) -> str:
         return f"{self.name}, {self.unit} {line}"

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from regpipe.errors import MachineError
-from regpipe.load.cells.quick_cast import Plain
+from regpipe.load.cells.quick_cast import QuickCast
 from regpipe.load.sheet.headers import LINE
 from regpipe.load.source import Source, first_line, size_in_memory
 
@@ -17,7 +17,7 @@ from regpipe.load.source import Source, first_line, size_in_memory
 class Piece:
     source: Source
     frame: pl.DataFrame  # the input's columns, and LINE
-    plain: dict[str, Plain] = field(default_factory=dict)  # columns already read by a cast
+    casts: dict[str, QuickCast] = field(default_factory=dict)  # columns already read by a cast
 
     @property
     def lines(self) -> pl.Series:

@@ -1,58 +1,53 @@
 """The first pass: read every input once, match its columns by name, and decide what they hold."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import get_args
 
 import polars as pl
 
-from regpipe.config.data import DataConfig
-from regpipe.errors import ConfigError, DataError
+from regpipe.config.data import SourceConfig
+from regpipe.errors import DataError
 from regpipe.load.cells.ambiguity import decimal_marks
-from regpipe.load.cells.column import Column
+from regpipe.load.cells.column import InputColumn
 from regpipe.load.cells.dtypes import common_dtype, lossless_dtypes
 from regpipe.load.cells.quick_cast import bare_dtype
-from regpipe.load.condition import Condition
-from regpipe.load.sheet.extra_rows import Asides
-from regpipe.load.sheet.headers import LINE, UNNAMED, absent, find, fold, kept_apart
+from regpipe.load.guards.agreement import check_filled, check_labels, check_units
+from regpipe.load.request import Request
+from regpipe.load.sheet.extra_rows import ExtraRows
+from regpipe.load.sheet.headers import LINE, UNNAMED, find, fold, is_pattern, kept_apart
 from regpipe.load.source import Pieces, Source
 from regpipe.load.spool import Piece, Spool
-from regpipe.prepare.sql import SYNTAX
-from regpipe.schema.account import Kind
-from regpipe.schema.roles import Role, Roles
+from regpipe.schema.roles import Role
 
-Reader = Callable[[Source, Sequence[str]], Pieces]  # given the names that the header must hold
-
-
-@dataclass(frozen=True)
-class Request:
-    data: DataConfig
-    roles: Roles
-    optional: Collection[str] = ()  # columns that may be absent
-    like: Mapping[str, Kind] = field(default_factory=dict)  # columns whose kind is settled already
+Reader = Callable[[Source, Sequence[str]], Pieces]  # given the names that the header should hold
 
 
 class Survey:
-    """A column goes by its name in the first input that had it."""
+    """A column goes by its name in the first input that had it: its own name."""
 
-    def __init__(self, request: Request, names: Sequence[str], read: Reader, spool: Spool) -> None:
-        self.request, self.spool = request, spool
-        self.sources = [Source(name) for name in names]
-        self.condition = Condition(request.data.where) if request.data.where else None
-        self.names: dict[str, str] = {}  # the config's -> the input's
-        self.columns: dict[str, Column] = {}  # those of the model
-        self.filters: dict[str, Column] = {}  # those in `where`
-        self.asides: dict[Source, Asides] = {}
-        self._filter_names = self.condition.names if self.condition else []
+    def __init__(
+        self, config: SourceConfig, request: Request, sources: list[Source], read: Reader, spool: Spool
+    ):
+        self.config, self.request, self.sources, self.spool = config, request, sources, spool
+        self.names: dict[str, str] = {}  # the config's -> own
+        self.columns: dict[str, InputColumn] = {}  # those of the model, by their own names
+        self.views: dict[str, InputColumn] = {}  # those of SQL and joins, by the config's names
+        self.matched: dict[str, str] = {}  # own names -> the pattern that each matches
+        self.extra_rows: dict[Source, ExtraRows] = {}
+        self.held: dict[Source, dict[str, str]] = {}  # each input's headers -> own names
         self._dtypes: dict[str, set[pl.DataType]] = defaultdict(set)
         with ThreadPoolExecutor(1 + pl.thread_pool_size()) as pool:
-            for source in self.sources:
+            for source in sources:
                 self._read(source, read, pool)
+        for source in sources:  # what one input has, all must have
+            self._require(source, [name for name in self.names if name not in self.matched])
         self._decide()
         self._set_aside()
+        self._check()
         self.schema = {
             name: self.columns[name].dtype if name in self.columns else self._spare_dtype(dtypes)
             for name, dtypes in self._dtypes.items()
@@ -69,54 +64,85 @@ class Survey:
         return self.sources[0].name + (f" and {more:,} more" if more else "")
 
     def _read(self, source: Source, read: Reader, pool: ThreadPoolExecutor) -> None:
-        named = list(self.request.roles.by_column)
-        wanted = [name for name in named if name not in self.request.optional]
-        held: dict[str, None] = {}
-        observing: Future[dict[int, pl.DataType]] | None = (
-            None  # one piece is looked at while the next is read
-        )
-        with closing(read(source, wanted or named)) as pieces:
+        request, held = self.request, self.held.setdefault(source, {})
+        required = [name for name in request.names if name not in request.optional]
+        wanted = list(dict.fromkeys([*map(request.header_of, request.names), *request.patterns]))
+        observing: Future[dict[int, pl.DataType]] | None = None  # one piece, while the next is read
+        above = pl.DataFrame()
+        with closing(read(source, wanted)) as pieces:
             for frame, lines in pieces:
                 if observing:
                     source.bare = observing.result()
                 if not held.keys() >= set(frame.columns):
-                    held |= dict.fromkeys(frame.columns)
+                    held |= self._own_names(source, frame.columns)
                     if not source.ragged:
-                        self._require(source, list(held), wanted)
+                        self._require(source, required)
                 is_first = not source.rows
-                piece = Piece(source, self._renamed(source, frame).hstack([lines.alias(LINE)]))
-                observing = pool.submit(self._observe, piece, pool)
+                rows = frame.rename({name: held[name] for name in frame.columns})
+                if self.config.keys == "fill-down" and rows.height:
+                    rows = self._filled_down(rows, above)
+                    above = rows.tail(1)
+                observing = pool.submit(self._observe, Piece(source, rows.hstack([lines.alias(LINE)])), pool)
                 if is_first:  # what it shows speeds up the reading of the second
                     source.bare = observing.result()
         if observing:
             observing.result()
-        if held:
-            self._require(source, list(held), wanted)
+        self._require(source, required)
 
-    def _require(self, source: Source, held: list[str], wanted: Sequence[str]) -> None:
-        for name in (*wanted, *self._filter_names):
-            if not find(name, held, source.name):
-                error = absent(name, held, source.name)
-                raise error if name in wanted else ConfigError(f"In data.where: {error} {SYNTAX}")
+    def _require(self, source: Source, names: Sequence[str]) -> None:
+        held = list(self.held[source])
+        for name in names if held else ():
+            if not find(self.request.header_of(name), held, source.name):
+                raise self.request.absent(name, held, source.name)
 
-    def _renamed(self, source: Source, frame: pl.DataFrame) -> pl.DataFrame:
-        own = {name: name for name in frame.columns} | (apart := kept_apart(frame.columns))
+    def _filled_down(self, rows: pl.DataFrame, above: pl.DataFrame) -> pl.DataFrame:
+        keys = [rows[name].forward_fill() for name in rows.columns if name in self._with_role("key")]
+        return rows.with_columns(
+            each.fill_null(above[each.name]) if each.name in above else each for each in keys
+        )
+
+    def _with_role(self, *roles: str) -> list[str]:
+        return [name for name, column in self.columns.items() if column.role in roles]
+
+    def _own_names(self, source: Source, headers: list[str]) -> dict[str, str]:
+        own = {name: name for name in headers} | (apart := kept_apart(headers))
         source.how += [f"{old} kept as {new}" for old, new in apart.items() if new not in self._dtypes]
         earlier = {fold(name): name for name in self._dtypes.keys() - own.values()}
         folds = Counter(map(fold, own.values())) if earlier else None
         for name, new in own.items():
             if folds and new not in self._dtypes and folds[fold(new)] == 1:
                 own[name] = earlier.get(fold(new), new)
-        data, roles = self.request.data, self.request.roles.by_column
-        for name in (*sorted(roles, key=lambda name: get_args(Role).index(roles[name])), *self._filter_names):
-            if name not in self.names and (found := find(name, frame.columns, source.name)):
-                self.names[name] = own[found]
-                if name in roles and own[found] not in self.columns:
-                    self.columns[own[found]] = Column(name, roles[name], data, self.request.like.get(name))
-        for name in self._filter_names:
-            if name in self.names and self.names[name] not in self.filters:
-                self.filters[self.names[name]] = Column(name, "condition", data)
-        return frame.rename(own)
+        request, roles = self.request, self.request.roles
+        for name in (*sorted(roles, key=lambda name: get_args(Role).index(roles[name])), *request.names):
+            if name not in self.names and (
+                found := find(header := request.header_of(name), headers, source.name)
+            ):
+                self.names[name] = column = own[found]
+                if name in roles and column not in self.columns:
+                    self.columns[column] = InputColumn(header, column, roles[name], request.like.get(name))
+                if name in request.views:
+                    self.views[name] = InputColumn(
+                        header, column, request.views[name], None, name in request.links
+                    )
+        for name in own.values():
+            self._match(name)
+        return own
+
+    def _match(self, name: str) -> None:
+        """A pattern passes over the columns that the config names."""
+        request, is_free = self.request, name not in self.names.values() and not name.startswith(UNNAMED)
+        for pattern in request.patterns if name not in self.matched and name not in self.columns else ():
+            if fold(name) == fold(pattern) or (
+                is_free and is_pattern(pattern) and fnmatchcase(fold(name), fold(pattern))
+            ):
+                self.matched[name] = pattern
+                if request.pattern_role:
+                    self.columns[name] = InputColumn(name, name, request.pattern_role)
+                if request.pattern_view:
+                    self.views[name] = InputColumn(
+                        name, name, request.pattern_view, None, "*" in request.links
+                    )
+                return
 
     def _observe(self, piece: Piece, pool: ThreadPoolExecutor) -> dict[int, pl.DataType]:
         """Gives the places of the columns whose text is no longer needed, with their type."""
@@ -126,26 +152,23 @@ class Survey:
         if piece.frame.is_empty():
             return source.bare
 
-        def show(name: str) -> None:
-            for column in filter(None, (self.columns.get(name), self.filters.get(name))):
-                if plain := column.census.observe(source, piece.cells(name), piece.lines):
-                    piece.plain[name] = plain
+        def show(column: InputColumn) -> None:
+            if cast := column.contents.observe(source, piece.cells(column.own), piece.lines):
+                piece.casts[column.own] = cast
 
-        list(pool.map(show, [name for name in names if name in self.columns or name in self.filters]))
+        list(pool.map(show, [each for each in self._all_columns if each.own in names]))
         self._note_dtypes(piece)
         if source.laid_out:
-            if source not in self.asides:
-                self.asides[source] = Asides(piece)
-            self.asides[source].observe(piece, source.rows)
+            if source not in self.extra_rows:
+                self.extra_rows[source] = ExtraRows(piece)
+            self.extra_rows[source].observe(piece, source.rows)
         self.spool.add(piece)
         source.rows += piece.frame.height
+        measures = set(self._with_role("number", "predictor")) - {each.own for each in self.views.values()}
         return {
             place: dtype
             for place, name in enumerate(names)
-            if name in self.columns
-            and self.columns[name].role in ("number", "predictor")
-            and name not in self.filters
-            and (dtype := bare_dtype(piece.cells(name), piece.plain.get(name)))
+            if name in measures and (dtype := bare_dtype(piece.cells(name), piece.casts.get(name)))
         }
 
     def _note_dtypes(self, piece: Piece) -> None:
@@ -161,20 +184,20 @@ class Survey:
         for name, dtype in dtypes.items():
             self._dtypes[name].add(dtype)
 
-    def _decide(self) -> None:
-        if not self.rows:
-            raise DataError(f"There are no rows of data in {self.described}.")
-        labels = [name for name, column in self.columns.items() if column.is_label]
-        for name, column in (*self.columns.items(), *self.filters.items()):
+    @property
+    def _all_columns(self) -> list[InputColumn]:
+        return [*self.columns.values(), *self.views.values()]
 
-            def neighbours(source: Source, name: str = name) -> set[str]:
-                sample = self.asides[source].head.frame if source in self.asides else pl.DataFrame()
-                return decimal_marks(sample.drop(name, *labels, strict=False), self.request.data)
+    def _decide(self) -> None:
+        self._require_rows()
+        labels = self._with_role("key", "cluster")
+        for column in self._all_columns:
+
+            def neighbours(source: Source, name: str = column.own) -> set[str]:
+                others = source.head.drop(name, *labels, strict=False)
+                return decimal_marks(others, source)
 
             column.decide(neighbours)
-        if self.condition:
-            filters = {name: self.filters[self.names[name]] for name in self._filter_names}
-            self.condition.bind(filters, self._holds_labels)
 
     def _spare_dtype(self, dtypes: set[pl.DataType]) -> pl.DataType:
         """Where the decimal mark is a comma, 1.234 in a column that nobody looks at stays as it was typed."""
@@ -182,27 +205,35 @@ class Survey:
         in_text = any(source.separator for source in self.sources)
         return pl.String() if has_commas and in_text and pl.Float64 in dtypes else common_dtype(dtypes)
 
-    def _holds_labels(self, name: str) -> bool:
-        own = self.names[name]
-        column = self.columns.get(own)
-        return pl.String in self._dtypes[own] if column is None else column.kind == "text"
-
     def _set_aside(self) -> None:
-        for asides in self.asides.values():
-            asides.find_notes(self.columns)
-        if self.request.data.totals == "find":
-            measures = {name: c for name, c in self.columns.items() if c.kind == "number" and not c.is_label}
-            known = self.condition.literals if self.condition else []
-            suspects = {
-                source: asides
-                for source, asides in self.asides.items()
-                if asides.tail.frame.height and asides.totals.has_suspects(asides.tail, measures, known)
-            }
-            for piece in self.spool.of(suspects):
-                suspects[piece.source].totals.add_up(piece, measures)
-            for asides in suspects.values():
-                asides.find_totals(self.columns)
-        for source, asides in self.asides.items():
-            source.rows -= len(set(asides.lines))
-        if not self.rows:
+        columns = {each.own: each for each in self.views.values() if each.role == "number"} | self.columns
+        measures = {
+            name: each for name, each in columns.items() if each.kind == "number" and not each.is_label
+        }
+        suspects = {}
+        for source, extra in self.extra_rows.items():
+            extra.find_notes(columns)
+            is_searched = source.settings.totals == "find" and extra.tail.frame.height
+            if is_searched and extra.summaries.has_suspects(extra.tail, measures, self.request.known_labels):
+                suspects[source] = extra
+        for piece in self.spool.of(suspects):
+            suspects[piece.source].summaries.add_up(piece, measures)
+        for extra in suspects.values():
+            extra.find_totals(columns)
+        for source, extra in self.extra_rows.items():
+            source.rows -= len(set(extra.lines))
+        self._require_rows()
+
+    def _require_rows(self) -> None:
+        if not self.rows and not self.request.may_be_empty:
             raise DataError(f"There are no rows of data in {self.described}.")
+
+    def _check(self) -> None:
+        for column in self._all_columns:
+            if column.family == "number" and not column.is_label:
+                check_units(column)
+        for column in self.columns.values():
+            if column.dtype == pl.String and column.role != "order":
+                check_labels(column, self.sources, self.config)
+            for source in self.sources if column.role == "key" and not self.config.keys else ():
+                check_filled(column, source)

@@ -78,9 +78,15 @@ def _then_release(function: Callable[[Task], Answer], task: Task) -> Answer:
 def _require_shared(cluster: Cluster, config: Config, store: Store) -> None:
     store.put(PROBE, pl.DataFrame({PROBE: [True]}))
     cluster.require(partial(_can_read, store), f"the scratch space {store}", "compute.scratch")
-    names = expand([path for path in config.data.path if not path.startswith("s3://")], config.folder)
-    for file in {config.folder / name for name in names[:1] + names[-1:]}:
-        cluster.require(partial(_has_size, file, file.stat().st_size), f"the data in {file}", "data.path")
+    paths = {
+        "data.path": [path for path, _ in config.data.entries],
+        "data.join": [path for join in config.data.join for path, _ in join.entries],
+        "exclude": [rule.path for rule in config.exclude if rule.path],
+    }
+    for key, given in paths.items():
+        names = expand([path for path in given if not path.startswith("s3://")], config.folder)
+        for file in {config.folder / name for name in names[:1] + names[-1:]}:
+            cluster.require(partial(_has_size, file, file.stat().st_size), f"the data in {file}", key)
 
 
 def _can_read(store: Store) -> bool:

@@ -11,10 +11,10 @@ from regpipe.analyses.partition import Computations, computations, samples_of, w
 from regpipe.config import Config
 from regpipe.config.model import ModelConfig
 from regpipe.engine.cluster import worker_folder
-from regpipe.load import open_table
 from regpipe.load.source import size_in_memory
 from regpipe.partitions.budget import Budget
 from regpipe.partitions.store import FolderStore, MemoryStore, Store
+from regpipe.prepare import open_table
 from regpipe.schema.account import Account
 from regpipe.tables.part import model_frame
 
@@ -51,7 +51,9 @@ def split(config: Config, budget: Budget, store: Store) -> Split:
     model, near = config.model, store.folder if isinstance(store, FolderStore) else worker_folder()
     roles = config.roles
     with tempfile.TemporaryDirectory(dir=near) as scratch:
-        table = open_table(config.data, roles, config.folder, Path(scratch), budget.batch_bytes)
+        table = open_table(
+            config.data, roles, config.folder, Path(scratch), budget.batch_bytes, config.shaping
+        )
         whole, marks = budget.holds_whole(table.estimated_rows), list(roles.conditions)
         batches: list[tuple[int, int]] = []
         samples, sizes = [], pl.DataFrame(schema={HASH: pl.UInt32, ROWS: pl.Int64})

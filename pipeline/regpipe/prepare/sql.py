@@ -1,86 +1,91 @@
-"""SQL conditions as users type them, for `where` and for checks. A slip raises `SqlError`."""
+"""A SQL expression from the config. It means the same in every setting; `sql_values` has the rules."""
 
-import operator
-import re
-import unicodedata
-from collections.abc import Callable
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import cache
+from typing import TYPE_CHECKING
 
 import polars as pl
 
-TOKEN = re.compile(
-    r"""'(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`|--.*|\.?\d[\w.]*(?:(?<=[eE])[-+]\d+)?|[\w.]+|[<>!=~|:]+|\S"""
-)
-MAX_DEPTH = 50
+from regpipe.errors import ConfigError
+
+if TYPE_CHECKING:
+    from sqlglot import exp
+
 SYNTAX = "Text goes in 'single quotes', and a column's name with spaces in \"double quotes\"."
-SLIPS = (
-    (r"[‘’“”]", "it has curly quotes. Retype them as straight ones: site = 'Leeds'."),
-    (r"(?i)(=|<>) null\b", "nothing equals NULL. Write IS NULL or IS NOT NULL."),
-    (r"(?<![!<>])= ''", "an empty cell is NULL. Write IS NULL."),
-    (r"&| \| ", "join conditions with AND and OR."),
-    (
-        r"(?i) [<>]=? (?:(?!(?:and|or|when|then|else|,) )\S+ )+?[<>]=? ",
-        "SQL does not chain comparisons. Write x > 1 AND x < 3.",
-    ),
-)
-# AND, OR and NOT, as Polars builds them, by their number of inputs.
-JOINS: dict[int, tuple[Callable[..., pl.Expr], ...]] = {
-    1: (operator.inv, lambda each: each.cast(pl.Boolean)),
-    2: (operator.and_, operator.or_),
-}
 
 
-class SqlError(Exception):
-    """Its text completes "The condition cannot be used: "."""
+class Sql:
+    def __init__(self, text: str, setting: str, now: datetime | None = None, across_rows: bool = False):
+        """`setting` names it in messages, as "data.where". `across_rows` allows `avg` and the like.
+
+        A slip raises `ConfigError`: here if it shows without data.
+        """
+        from sqlglot import exp
+
+        from regpipe.prepare.sql_values import is_taken_for_number, may_be_text
+
+        self.text, self.setting, self._across_rows = text, setting, across_rows
+        self._now = (now or datetime.now(UTC)).astimezone(UTC).replace(tzinfo=None)
+        with self._explained():
+            tree = _parsed(text)
+        columns = list(tree.find_all(exp.Column, bfs=False))
+        self.names = list(dict.fromkeys(each.name for each in columns))
+        self.numbers = {each.name for each in columns if is_taken_for_number(each)}  # or dates
+        self.labels = {each.name for each in columns if may_be_text(each)}
+        self.quoted = [each.name for each in tree.find_all(exp.Literal) if each.is_string]
+
+    def __str__(self) -> str:
+        return f"{self.setting} ({self.text[:300]})"
+
+    def evaluate(self, frame: pl.DataFrame, texts: Mapping[str, pl.Series]) -> tuple[pl.Series, set[str]]:
+        """A value for each row, and the columns that were taken by value rather than from `texts`.
+
+        `texts` has, as they were typed, the columns that are labels.
+        """
+        from regpipe.prepare.sql_values import Evaluation
+
+        evaluation = Evaluation(frame, texts, self._now, self._across_rows)
+        with self._explained():
+            values = evaluation.of(_parsed(self.text))
+        if len(values) != frame.height:
+            if self._across_rows:
+                raise self.error("it is about all groups together.")
+            values = values.new_from_index(0, frame.height)
+        return values, evaluation.by_value
+
+    def values(self, frame: pl.DataFrame) -> pl.Series:
+        return self.evaluate(frame, {})[0]
+
+    def holds(self, frame: pl.DataFrame) -> pl.Series:
+        """True, false, or null where a missing or undefined value leaves it unknown."""
+        return self.as_condition(self.values(frame))
+
+    def as_condition(self, values: pl.Series) -> pl.Series:
+        if values.dtype != pl.Boolean:
+            name = self.names[0] if self.names else "year"
+            raise self.error(f"it is not true or false. Compare it with something, as in {name} >= 1.")
+        return values
+
+    def error(self, problem: str) -> ConfigError:
+        return ConfigError(f"{self} cannot be used: {problem}")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        from regpipe.prepare.sql_syntax import SqlSlip
+
+        try:
+            yield
+        except SqlSlip as slip:
+            raise self.error(str(slip)) from None
+        except pl.exceptions.PolarsError as error:
+            problem = str(error).splitlines()[0].partition(" at Line")[0].rstrip(".")
+            raise self.error(f"{problem}. {SYNTAX}") from None
 
 
-def tokens(text: str) -> list[str]:
-    found = [
-        f'"{token}"' if re.fullmatch(r"(?!\.?\d)\w*\.[\w.]+", token) else token  # Sepal.Length is one name
-        for token in TOKEN.findall(unicodedata.normalize("NFC", text))
-        if not token.startswith("--")
-    ]
-    outline = " ".join("name" if len(token) > 2 and token[0] in "'\"`" else token for token in found)
-    for pattern, problem in SLIPS:
-        if re.search(pattern, outline):
-            raise SqlError(problem)
-    return found
+@cache
+def _parsed(text: str) -> "exp.Expr":
+    from regpipe.prepare.sql_syntax import parse
 
-
-def parse(tokens: list[str]) -> pl.Expr:
-    depth = 0
-    for token in tokens:
-        depth += (token == "(") - (token == ")")
-        if not 0 <= depth <= MAX_DEPTH:
-            raise SqlError(f"its parentheses do not pair up, or are nested over {MAX_DEPTH} deep.")
-    try:
-        # Without the parentheses, Polars ignores a word that trails the condition.
-        return pl.sql_expr(f"({' '.join(tokens)})")
-    except pl.exceptions.PolarsError as error:
-        raise _from_polars(error) from None
-
-
-def evaluate(condition: pl.Expr, frame: pl.DataFrame, example: str) -> pl.Series:
-    """True, false, or null where a missing or undefined value leaves it unknown."""
-    try:
-        outcome = frame.select(_unknown_at_nan(condition, frame.clear())).to_series()
-    except pl.exceptions.PolarsError as error:
-        raise _from_polars(error) from None
-    if outcome.dtype != pl.Boolean:
-        raise SqlError(f"it is not true or false. Compare the column, as in {example}.")
-    return outcome
-
-
-def _unknown_at_nan(condition: pl.Expr, blank: pl.DataFrame) -> pl.Expr:
-    """Polars ranks NaN above all numbers, so `sqrt(-1) > 0` would be true."""
-    inputs = condition.meta.pop()[::-1]
-    for join in JOINS.get(len(inputs), ()):
-        if condition.meta.eq(join(*inputs)):
-            return join(*(_unknown_at_nan(each, blank) for each in inputs))
-    computed = [each for each in inputs if each.meta.pop() and blank.select(each).dtypes[0].is_float()]
-    if not computed:
-        return condition
-    return pl.when(~pl.any_horizontal(each.is_nan().fill_null(False) for each in computed)).then(condition)
-
-
-def _from_polars(error: Exception) -> SqlError:
-    return SqlError(f"{str(error).splitlines()[0].partition(' at Line')[0]}. {SYNTAX}")
+    return parse(text)

@@ -21,6 +21,8 @@ class Manifest(Record):
     format_version: int = FORMAT_VERSION
     run_id: str
     created: datetime
+    now: datetime | None = None  # what SQL's `now()` was: the run's start, or `as_of`
+    as_of: datetime | None = None  # only if it was given
     config_name: str
     trial: bool  # made by `fit` or `run --no-deliver`, so never the baseline for `changes`
     versions: dict[str, str]

@@ -152,11 +152,11 @@ class Restriction:
         if len(data.inputs) == 1:
             rows_by_file = {data.inputs[0].name: rows}
         inputs = tuple(
-            source.model_copy(update={"rows": rows_by_file[source.name]})
+            source.model_copy(update={"rows": rows_by_file[source.name], "lines": ()})
             for source in data.inputs
             if source.name in rows_by_file
         )
-        return Account(inputs=inputs, columns=data.columns, rows_read=rows)
+        return Account(inputs=inputs, columns=data.columns, rows_read=rows, id_column=data.id_column)
 
     def _config(self) -> dict[str, Any]:
         config = {key: value for key, value in self.whole.config.items() if key in SHARED_SECTIONS}

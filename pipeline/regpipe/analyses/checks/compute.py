@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from regpipe.analyses.checks import Check
-from regpipe.analyses.checks.rules import audience_of, parse_rule, refused
+from regpipe.analyses.checks.rules import audience_of, parse_rule
 from regpipe.analyses.computation import Computation, Frames, Output
 from regpipe.analyses.findings import Found, found
 from regpipe.analyses.fleet import Fleet
@@ -15,8 +15,7 @@ from regpipe.config.model import ModelConfig
 from regpipe.errors import ConfigError, did_you_mean
 from regpipe.model.design import Design
 from regpipe.model.groups import GROUP
-from regpipe.prepare import sql
-from regpipe.schema.names import result_keys
+from regpipe.prepare.sql import Sql
 from regpipe.tables.summary import counted, with_keys
 
 URGENCY = {"fail": 5.0, "warn": 4.0}
@@ -32,13 +31,15 @@ class Checks(Computation[Sequence[Check]]):
         glance = with_keys(fleet.glance, fleet.keys).with_columns(fleet.glance[GROUP])
         tables, findings, failures = [], [], []
         for check in self.settings:
-            rule, groups = parse_rule(check, self.model), glance
+            rule, groups = parse_rule(check, self.model, fleet.around.now), glance
             if check.term:
                 of_term = _rows_of_term(check, self.design, fleet.coefficients)
                 groups = glance.drop("statistic", "p_value").join(
                     of_term, on=GROUP, how="left", maintain_order="left"
                 )
-            outcome = _outcome(check, rule, groups, result_keys(self.model.group_by))
+            if absent := [name for name in rule.names if name not in groups.columns]:
+                raise rule.error(f"{absent[0]} exists only for a model with one numeric predictor.")
+            outcome = rule.holds(groups)
             groups, passed = groups.with_columns(outcome.alias(".passed")), outcome.fill_null(False)
             tables.append(
                 groups.select(GROUP, check=pl.lit(check.name), severity=pl.lit(check.severity), passed=passed)
@@ -49,7 +50,7 @@ class Checks(Computation[Sequence[Check]]):
         table = pl.concat(tables).sort(GROUP, maintain_order=True)
         return Output({"checks": table}, findings, failures=sorted(failures))
 
-    def _unmet(self, check: Check, rule: pl.Expr, groups: pl.DataFrame) -> Found:
+    def _unmet(self, check: Check, rule: Sql, groups: pl.DataFrame) -> Found:
         return found(
             "check",
             groups.select(GROUP, ".passed", "r_squared", values=_values(check, rule, groups.schema)),
@@ -61,29 +62,6 @@ class Checks(Computation[Sequence[Check]]):
             term=pl.lit(check.term),
             audience=pl.lit(audience_of(check, self.model).value),
         )
-
-
-def _outcome(check: Check, rule: pl.Expr, groups: pl.DataFrame, keys: list[str]) -> pl.Series:
-    used = rule.meta.root_names()
-    if absent := [name for name in used if name not in groups.columns]:
-        raise refused(check, f"{absent[0]} exists only for a model with one numeric predictor.")
-    # Keys are kept as typed, so one that the rule does not set against quoted text is read as a number.
-    as_numbers = [
-        pl.col(key).cast(pl.Float64, strict=False)
-        for key in keys
-        if key in used
-        and groups.schema[key] == pl.String
-        and re.search(
-            rf'(?i)\b{re.escape(key)}"?\s*([<>=!]+|(not\s+)?(in\s*\(|between))\s*[-.\d]', check.require
-        )
-    ]
-    try:
-        outcome = sql.evaluate(rule, groups.with_columns(as_numbers), "r_squared >= 0.9")
-    except sql.SqlError as error:
-        raise refused(check, str(error)) from None
-    if len(outcome) != groups.height:
-        raise refused(check, "it is about all groups together. Write a rule such as r_squared >= 0.9.")
-    return outcome
 
 
 def _rows_of_term(check: Check, design: Design, coefficients: pl.DataFrame) -> pl.DataFrame:
@@ -100,7 +78,7 @@ def _rows_of_term(check: Check, design: Design, coefficients: pl.DataFrame) -> p
     return rows
 
 
-def _values(check: Check, rule: pl.Expr, schema: pl.Schema) -> pl.Expr:
+def _values(check: Check, rule: Sql, schema: pl.Schema) -> pl.Expr:
     limits = [float(each) for each in re.findall(r"\d*\.?\d+(?:[eE][-+]?\d+)?", check.require)]
 
     def shown(name: str) -> pl.Expr:
@@ -110,7 +88,6 @@ def _values(check: Check, rule: pl.Expr, schema: pl.Schema) -> pl.Expr:
         near = pl.any_horizontal(False, *(pl.col(name).abs().is_close(each, rel_tol=1e-3) for each in limits))
         return pl.when(near).then(number(pl.col(name), 10)).otherwise(number(pl.col(name)))
 
-    used = dict.fromkeys(rule.meta.root_names())
     return pl.concat_str(
-        (f"{name} is " + shown(name).fill_null("undefined") for name in used), separator=", "
+        (f"{name} is " + shown(name).fill_null("undefined") for name in rule.names), separator=", "
     )

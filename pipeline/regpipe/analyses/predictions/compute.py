@@ -11,12 +11,12 @@ from regpipe.analyses import TABLES
 from regpipe.analyses.computation import Computation, Frames, Output
 from regpipe.analyses.fleet import Fleet
 from regpipe.analyses.predictions import PredictConfig
-from regpipe.load import read_new_rows
 from regpipe.model import Fits
 from regpipe.model.fits import nulled
 from regpipe.model.groups import GROUP
 from regpipe.model.keys import spelled
 from regpipe.model.own_units import OwnUnits
+from regpipe.prepare import read_new_rows
 from regpipe.schema.names import result_keys
 
 NEW_ROW = ".new_row"

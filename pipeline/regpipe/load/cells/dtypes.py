@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from regpipe.load.cells.spellings import Family, as_text
+from regpipe.load.cells.spellings import Family
+from regpipe.load.cells.text import as_text
 from regpipe.schema.account import Kind
 
 # Text that a number gives back as it was, unlike 007, 1.10 or an ID of 16 digits.

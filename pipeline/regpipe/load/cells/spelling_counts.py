@@ -5,16 +5,24 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from regpipe.config.data import DataConfig
-from regpipe.load.cells.quick_cast import Plain
-from regpipe.load.cells.spellings import Family, is_compact, parse, rivals, without_missing
+from regpipe.config.data import Reading
+from regpipe.load.cells.numbers import ELAPSED
+from regpipe.load.cells.quick_cast import QuickCast
+from regpipe.load.cells.spellings import Family, is_compact, parse, rivals
+from regpipe.load.cells.text import without_missing
 
 HUNDREDS = r"^-?[1-9]\d\d$"
+TIME_FORMS = {
+    "two parts": r"^[^:]*:[^:]*$",
+    "no clock": r"^-|^\d+[^:\d]|:.*:.*:|^(?:\d{3,}|2[5-9]|[3-9]\d):|^24:.*[1-9]",
+    "split seconds": r"^\d+:\d\d[.,]",
+}
 NOTES = {",": "decimal comma", "day": "day before month", "month": "month before day", "year": "year first"}
 
 
 @dataclass
-class Evidence:
+class SpellingCounts:
+    settings: Reading
     filled: int = 0
     read: Counter[str] = field(default_factory=Counter)  # cells, by the spelling that can read them
     marks: dict[Family, Counter[str]] = field(default_factory=dict)
@@ -25,63 +33,77 @@ class Evidence:
     surely_grouped: Counter[str] = field(default_factory=Counter)
     has_hundreds: bool = False  # a cell like 980, beside which 1.250 may well be in the thousands
     has_clock: bool = False
+    times: int = 0  # cells like 12:30, 25:00:00 or 1.03:00:00
+    time_forms: dict[str, tuple[int, str]] = field(default_factory=dict)  # the first of each of TIME_FORMS
 
-    def count(self, family: Family, data: DataConfig) -> int:
-        return max(self.read[spelling] for spelling in rivals(family, data))
+    def count(self, family: Family) -> int:
+        return max(self.read[spelling] for spelling in rivals(family, self.settings))
 
-    def best(self, family: Family, data: DataConfig) -> list[str]:
+    def best(self, family: Family) -> list[str]:
         """The spellings that the cells leave open."""
-        most = self.count(family, data)
-        best = [spelling for spelling in rivals(family, data) if self.read[spelling] == most]
-        if family == "number" and not data.decimal and len(best) == 1:
+        most = self.count(family)
+        best = [spelling for spelling in rivals(family, self.settings) if self.read[spelling] == most]
+        if family == "number" and not self.settings.decimal and len(best) == 1:
             # One slip of 3,5 among a hundred like 1.250 must not make thousands of them all.
             lead = most - min(self.read["."], self.read[","])
             if self.perhaps_grouped[best[0]] > lead and not self.surely_grouped[best[0]]:
                 return [".", ","]
         return best
 
-    def notes(self, family: Family, spelling: str, data: DataConfig) -> list[str]:
+    def notes(self, family: Family, spelling: str) -> list[str]:
         """What to say of the spelling that was chosen. Nothing, if all would have read the cells alike."""
-        if len(self.best(family, data)) > 1 and family not in self.doubts:
+        if len(self.best(family)) > 1 and family not in self.doubts:
             return []
         note = f"dates as {spelling}" if "%" in spelling else NOTES.get(spelling)
         is_grouped = self.perhaps_grouped[spelling] or self.surely_grouped[spelling]
         return [each for each in (note, is_grouped and "thousands separators") if each]
 
-    def add_plain(self, plain: Plain, cells: pl.Series, lines: pl.Series) -> None:
-        self.filled += (filled := plain.values.count())
-        self.read.update(dict.fromkeys(plain.readers, filled))
-        self.marks.setdefault(plain.family, Counter())[plain.mark] += filled
-        self.has_clock |= plain.has_clock
-        if plain.family == "number" and (plain.has_rival or len(plain.readers) > 1):
+    def add_cast(self, cast: QuickCast, cells: pl.Series, lines: pl.Series) -> None:
+        self.filled += (filled := cast.values.count())
+        self.read.update(dict.fromkeys(cast.readers, filled))
+        self.marks.setdefault(cast.family, Counter())[cast.mark] += filled
+        self.has_clock |= cast.has_clock
+        if cast.family == "number" and (cast.has_rival or len(cast.readers) > 1):
             self.has_hundreds = self.has_hundreds or cells.head(1_000).str.contains(HUNDREDS).any()
-        if plain.has_rival:
-            point, rival = ".," if "." in plain.readers else ",."
+        if cast.has_rival:
+            point, rival = ".," if "." in cast.readers else ",."
             doubtful = cells.str.contains(point, literal=True).arg_true()
             self.read[rival] += filled
             self.perhaps_grouped[rival] += len(doubtful)
             self.doubts.setdefault("number", (lines[doubtful[0]], cells[doubtful[0]]))
 
-    def add(self, distinct: pl.DataFrame, data: DataConfig) -> None:
+    def add(self, distinct: pl.DataFrame) -> None:
         """Count distinct cells, given as their `text`, their `count` and the first `line` that has them."""
-        distinct = distinct.filter(without_missing(distinct["text"], data, any_case=True).is_not_null())
+        distinct = distinct.filter(
+            without_missing(distinct["text"], self.settings.missing, any_case=True).is_not_null()
+        )
         self.filled += int(distinct["count"].sum())
         self.has_hundreds |= distinct["text"].str.contains(HUNDREDS).any()
-        is_number = self._add_family("number", distinct, data)
-        if not is_compact(data.date_format):
+        is_number = self._add_family("number", distinct)
+        if not is_compact(self.settings.date_format):
             distinct = distinct.filter(~is_number)
         has_digit = distinct["text"].str.contains(r"\d")
-        self._add_family("boolean", distinct.filter(~has_digit), data)
-        is_date = self._add_family("date", dated := distinct.filter(has_digit), data)
+        self._add_family("boolean", distinct.filter(~has_digit))
+        if (times := distinct.filter(distinct["text"].str.contains(ELAPSED)).sort("line")).height:
+            self.times += int(times["count"].sum())
+            for form, pattern in TIME_FORMS.items():
+                for first in times.filter(pl.col("text").str.contains(pattern)).head(1).iter_rows(named=True):
+                    self.time_forms.setdefault(form, (first["line"], first["text"]))
+        is_date = self._add_family("date", dated := distinct.filter(has_digit))
         if is_date.any():
             clocks = dated["text"].filter(is_date).str.contains(r":|\dT\d")
-            self.has_clock |= clocks.any() or any(f"%{code}" in (data.date_format or "") for code in "HIs")
+            self.has_clock |= clocks.any() or any(
+                f"%{code}" in (self.settings.date_format or "") for code in "HIs"
+            )
 
-    def _add_family(self, family: Family, distinct: pl.DataFrame, data: DataConfig) -> pl.Series:
+    def _add_family(self, family: Family, distinct: pl.DataFrame) -> pl.Series:
         if distinct.is_empty():
             return pl.Series(dtype=pl.Boolean)
         text, count = distinct["text"], distinct["count"]
-        parsed = {spelling: parse(text, family, spelling) for spelling in rivals(family, data)}
+        parsed = {
+            spelling: parse(text, family, spelling, self.settings)
+            for spelling in rivals(family, self.settings)
+        }
         values = pl.DataFrame({str(place): each["value"] for place, each in enumerate(parsed.values())})
         readable, differ = values.select(
             readable=pl.any_horizontal(pl.all().is_not_null()),

@@ -5,24 +5,24 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from regpipe.load.cells.column import Column
-from regpipe.load.sheet.headers import LINE
-from regpipe.load.sheet.totals import Totals
+from regpipe.load.cells.column import InputColumn
+from regpipe.load.sheet.headers import LINE, NOTE, fold
+from regpipe.load.sheet.summary_rows import SummaryRows
 from regpipe.load.source import detached, quoted
 from regpipe.load.spool import Piece
 
-NOTE = r"\s*(#|\*|```|\(\d+ rows?\b|\w[\w ]*: )"
 FIRST_ROWS, LAST_ROWS, UNIT_ROWS = 200, 20, 2
 
 
-class Asides:
+class ExtraRows:
     """Those of one text file or sheet. Each that is left out gets a notice."""
 
     def __init__(self, first: Piece) -> None:
         self._source = source = first.source
         self.lines: list[int] = []
-        self.totals = Totals(source)
+        self.summaries = SummaryRows(source)
         self.head = Piece(source, detached(first.frame.head(FIRST_ROWS)))
+        source.head = self.head.frame
         self.tail = Piece(source, first.frame.clear())
 
     def observe(self, piece: Piece, rows_above: int) -> None:
@@ -30,15 +30,15 @@ class Asides:
             LAST_ROWS
         )
         self.tail = Piece(self._source, detached(rows))
-        self.totals.observe(piece, rows_above)
+        self.summaries.observe(piece, rows_above)
 
-    def find_notes(self, columns: Mapping[str, Column]) -> None:
+    def find_notes(self, columns: Mapping[str, InputColumn]) -> None:
         self._find_units(columns)
         self._find_footnotes()
         self.tail = self.without(self.tail)
 
-    def find_totals(self, columns: Mapping[str, Column]) -> None:
-        lines, label = self.totals.judge(columns)
+    def find_totals(self, columns: Mapping[str, InputColumn]) -> None:
+        lines, label = self.summaries.judge(columns)
         self._leave_out(lines, f"a row of totals ({quoted(label) if label else 'it adds up'})")
 
     def without(self, piece: Piece) -> Piece:
@@ -50,23 +50,27 @@ class Asides:
             more = f", with {len(lines) - 1:,} more like it" if len(lines) > 1 else ""
             self._source.notices.append(f"{self._source.place(lines[0])} is {what} and was left out{more}.")
 
-    def _find_units(self, columns: Mapping[str, Column]) -> None:
+    def _find_units(self, columns: Mapping[str, InputColumn]) -> None:
         """Words where the first row should have numbers, no number anywhere in it, and no group's name."""
         typed = [name for name, each in columns.items() if each.family in ("number", "date")]
         for place, row in enumerate(self.head.frame[:-1].head(UNIT_ROWS).iter_rows(named=True)):
             line = row.pop(LINE)
             cells = {name: str(cell).strip() for name, cell in row.items() if cell is not None}
+            if len(cells) > 1 and all(re.fullmatch(r"\d*[sdn]", cell) for cell in cells.values()):
+                self._leave_out([line], "a row of formats")  # each column's width and type, in USGS's files
+                continue
             if any(re.match(r"[-+<>(]?\d(?!/\D)", cell) for cell in cells.values()):
                 return
             words = [
                 cells[name]
                 for name in typed
-                if columns[name].convert(self._source, self.head.cells(name).slice(place, 1))[1] is not None
+                if columns[name].convert(self._source, self.head.cells(name).slice(place, 1)).bad is not None
             ]
             labels = [name for name in columns if cells.get(name) and name not in typed]
             recurs = any(row[name] in self.head.cells(name).to_list()[place + 1 :] for name in labels)
             if recurs or len(words) < (2 if labels else 1):
                 return
+            self._source.units |= {name: cell for name, cell in cells.items() if fold(cell) != fold(name)}
             self._leave_out([line], f"a row of units ({', '.join(map(quoted, words[:4]))})")
 
     def _find_footnotes(self) -> None:

@@ -1,36 +1,118 @@
 """Column names: finding the header among other rows, and a config's name among the input's."""
 
+import fnmatch
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import NamedTuple
 
+from regpipe.config.data import Reading
 from regpipe.errors import ConfigError, DataError, did_you_mean
 from regpipe.load.source import quoted
 from regpipe.schema.names import COLUMNS
 
 ROW, FILE, BAD, LINE = ".row", ".file", ".bad", ".source_line"
-ADDED = frozenset({ROW, FILE, BAD, LINE, *COLUMNS["augmented"].split(), *COLUMNS["predictions"].split()})
+HELD_OUT, CENSORED = ".held_out", ".censored"
+ADDED = frozenset(
+    {ROW, FILE, BAD, LINE, HELD_OUT, CENSORED, *COLUMNS["augmented"].split(), *COLUMNS["predictions"].split()}
+)
 HEADER_ROWS = 1_000  # how far down a header is looked for
 UNNAMED = "unnamed_"
+NOTE = r"\s*(#|\*|```|\(\d+ rows?\b|\w[\w ]*: )"
+FIGURE = re.compile(r"\s*[-+−<>(]?[$€£]?[.,]?\d")
 
 
 def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def is_pattern(name: str) -> bool:
+    return "*" in name or "?" in name
+
+
+def has_figure(cells: Iterable[str]) -> bool:
+    return any(FIGURE.match(cell) for cell in cells)
+
+
 def header_score(cells: Sequence[str], wanted: Iterable[str]) -> int:
-    """How many of the wanted names a row holds."""
+    """How many of the wanted names, or patterns, a row holds."""
     held = {fold(cell) for cell in cells if cell}
-    return sum(fold(name) in held for name in wanted)
+    return sum(
+        name in held or (is_pattern(name) and bool(fnmatch.filter(held, name))) for name in map(fold, wanted)
+    )
 
 
-def best_header(rows: Iterable[Sequence[str]], wanted: Sequence[str]) -> tuple[int, int, int]:
-    """The score, index and width of the first row that holds all the names, or else of the likeliest."""
-    best = (0, 0, 0)
-    for index, cells in enumerate(rows):
-        best = max(best, (header_score(cells, wanted), sum(map(bool, cells)), -index))
-        if best[0] == len(wanted):
-            break
-    return best[0], -best[2], best[1]
+class HeaderRow(NamedTuple):
+    score: int
+    place: int  # among the rows; -1 if the data starts at once
+    cells: Sequence[str]
+    fits: bool = True  # it is as wide as the first row of figures, or is no comment
+
+
+def find_header(rows: Iterable[Sequence[str]], wanted: Sequence[str], settings: Reading) -> HeaderRow:
+    """Of the rows with most of the names, the last above the figures: a title may hold the names too."""
+    sign = settings.comment or "#"
+
+    def bare(cells: Sequence[str], below: Sequence[str]) -> Sequence[str]:
+        return cells if header_score(cells[:1], wanted) else _uncommented(cells, sign, below)
+
+    rows = islice(rows, max(HEADER_ROWS, settings.header_line or 0))
+    if settings.header_line:
+        cells = next(islice(rows, settings.header_line - 1, None), ())
+        cells = settings.header or bare(cells, next(filter(any, rows), ()))
+        return HeaderRow(header_score(cells, wanted), settings.header_line - 1, cells)
+    if settings.header:
+        starts = (n for n, row in enumerate(rows) if len(row) >= len(settings.header) and _is_data(row, sign))
+        start = next(starts, None)
+        return HeaderRow(
+            header_score(settings.header, wanted) * (start is not None), (start or 0) - 1, settings.header
+        )
+    found, widest = list[HeaderRow](), HeaderRow(0, 0, ())
+    below: Sequence[str] = ()
+    for place, cells in enumerate(rows):
+        score, most = header_score([*cells, *bare(cells, ())[:1]], wanted), found[0].score if found else 0
+        if score > most:
+            found, below = [HeaderRow(score, place, cells)], ()
+        elif not found:
+            widest = max(widest, HeaderRow(0, place, cells), key=lambda each: sum(map(bool, each.cells)))
+        elif below:
+            continue
+        elif _is_data(cells, sign) and (sum(map(bool, cells)) > 1 or len(found[0].cells) == 1):
+            below = cells
+            if most == len(wanted):
+                break
+        elif score == most:
+            found.append(HeaderRow(score, place, cells))
+
+    def rank(each: HeaderRow) -> tuple[bool, bool, int]:
+        return _is_as_wide(bare(each.cells, below), below), not _is_comment(each.cells, sign), each.place
+
+    if not found:
+        return widest
+    best = max(found, key=rank)
+    return best._replace(cells=bare(best.cells, below), fits=any(rank(best)[:2]) or not below)
+
+
+def _is_comment(cells: Sequence[str], sign: str) -> bool:
+    return bool(cells) and cells[0].lstrip().startswith(sign)
+
+
+def _is_data(cells: Sequence[str], sign: str) -> bool:
+    return has_figure(cells) and not _is_comment(cells, sign)
+
+
+def _is_as_wide(cells: Sequence[str], below: Sequence[str]) -> bool:
+    return len(cells) == len(below) or sum(map(bool, cells)) == sum(map(bool, below))
+
+
+def _uncommented(cells: Sequence[str], sign: str, below: Sequence[str]) -> Sequence[str]:
+    """NumPy writes its header as `# x y`. A sign alone may also name a column."""
+    if not _is_comment(cells, sign):
+        return cells
+    if first := cells[0].lstrip().lstrip(sign).strip():
+        return [first, *cells[1:]]
+    return cells if _is_as_wide(cells, below) else cells[1:]
 
 
 def distinct_names(cells: Sequence[str], wanted: Sequence[str], where: str) -> list[str]:

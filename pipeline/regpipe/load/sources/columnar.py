@@ -10,39 +10,44 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from regpipe.config.data import DataConfig
 from regpipe.errors import DataError
 from regpipe.load import source as sources
 from regpipe.load.source import Pieces, Source, counting, first_line, size_in_memory
+from regpipe.load.sources.aborts import surviving
 from regpipe.load.sources.python_values import frame_of_dicts
 
 
-def read_parquet(source: Source, file: Path, wanted: Sequence[str], data: DataConfig) -> Pieces:
+def read_parquet(source: Source, file: Path, wanted: Sequence[str]) -> Pieces:
     scan = pl.scan_parquet(file, glob=False, hive_partitioning=False)
+    names = surviving(scan.collect_schema)
     # A partitioned data set keeps some columns in its folders' names: site=Leeds/part-0.parquet.
     for name, value in re.findall(r"([^/=]+)=([^/]*)/", source.name):
-        if name not in scan.collect_schema():
+        if name not in names:
             cell = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
             scan = scan.with_columns(pl.lit(cell, pl.String).alias(name))
     return _slices(scan)
 
 
-def read_arrow(source: Source, file: Path, wanted: Sequence[str], data: DataConfig) -> Pieces:
+def read_arrow(source: Source, file: Path, wanted: Sequence[str]) -> Pieces:
     with file.open("rb") as stream:
         is_file = stream.read(6) == b"ARROW1"
-    return _slices(pl.scan_ipc(file, glob=False) if is_file else pl.read_ipc_stream(file).lazy())
+    return _slices(
+        pl.scan_ipc(file, glob=False) if is_file else surviving(lambda: pl.read_ipc_stream(file)).lazy()
+    )
 
 
 def _slices(scan: pl.LazyFrame) -> Pieces:
     """Each slice is a query of its own, so the pages that it maps are let go before the next."""
-    rows, sample = scan.select(pl.len()).collect().item(), scan.head(1_000).collect()
+    rows, sample = surviving(scan.select(pl.len()).collect).item(), surviving(scan.head(1_000).collect)
     step = max(1, 8 * sources.PIECE_BYTES * sample.height // max(1, size_in_memory(sample)))
     for start in range(0, max(rows, 1), step):
-        piece = scan.slice(start, step).collect()
+        piece = surviving(scan.slice(start, step).collect)
+        if piece.height != min(step, rows - start):
+            raise OSError("it holds other rows than it says")
         yield piece, counting(start + 1, piece.height)
 
 
-def read_json_lines(source: Source, file: Path, wanted: Sequence[str], data: DataConfig) -> Pieces:
+def read_json_lines(source: Source, file: Path, wanted: Sequence[str]) -> Pieces:
     source.unit, source.ragged, line = "line", True, 1
     with file.open("rb") as stream:
         while block := stream.readlines(sources.PIECE_BYTES // 2):

@@ -7,22 +7,18 @@ quotes as a spreadsheet does and can say on which line a row is wrong.
 import codecs
 import csv
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import chain, islice
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
-import numpy as np
-import numpy.typing as npt
 import polars as pl
 
-from regpipe.config.data import DataConfig
-from regpipe.config.encoding import detect_encoding
 from regpipe.errors import DataError
-from regpipe.load import source as sources
-from regpipe.load.sheet.headers import HEADER_ROWS, best_header, distinct_names, header_score
+from regpipe.load.sheet.headers import NOTE, has_figure
+from regpipe.load.sheet.last_cell import is_cut, may_be_cut
+from regpipe.load.sheet.text_layout import TextLayout, header_advice, lay_out, records
 from regpipe.load.source import (
+    Attention,
     Pieces,
     Source,
     UnsettledError,
@@ -30,18 +26,30 @@ from regpipe.load.source import (
     quoted,
     without_blank_rows,
 )
+from regpipe.load.sources.text_blocks import (
+    LONGEST_ROW,
+    not_text,
+    occurrences,
+    pairs,
+    up_to_line,
+    utf8_blocks,
+)
 
-SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes"}
-NO_SEPARATOR = "\x1f"  # for a table of one column, whose commas are decimal
-LONGEST_ROW = 16_000_000
 HEAD_BYTES = 500_000
+NOTICES = {
+    "short": "has fewer cells than the header{more}. The missing ones were taken to be the last.",
+    "words": "has words after its last column{more}. Those words were not read.",
+    "gapped": "has too few cells{more}. Such rows were left out.",
+}
 END = "\x1e"  # a last row, which a quote that is still open would swallow
 
 
-def read(source: Source, file: Path, wanted: Sequence[str], data: DataConfig) -> Pieces:
+def read(source: Source, file: Path, wanted: Sequence[str]) -> Pieces:
     source.unit, source.laid_out = "line", True
     csv.field_size_limit(max(csv.field_size_limit(), 4 * LONGEST_ROW))
-    blocks = _utf8_blocks(source, file, data.encoding)
+    settings = source.settings
+    blocks = utf8_blocks(source, file, settings.encoding)
+    blocks = up_to_line(blocks, settings.last_line) if settings.last_line else blocks
     head = b""
     for block in blocks:
         head += block
@@ -50,7 +58,7 @@ def read(source: Source, file: Path, wanted: Sequence[str], data: DataConfig) ->
     head = head.removeprefix(codecs.BOM_UTF8)
     if not head or head.isspace():
         raise DataError(f"{source.name} is empty.")
-    parser = _parser(source, head[:HEAD_BYTES].decode(errors="replace"), wanted, data.separator)
+    parser = _RowParser(source, lay_out(source, head[:HEAD_BYTES].decode(errors="replace"), wanted))
     start = 0
     for _ in range(parser.line - 1):
         start = head.find(b"\n", start) + 1 or len(head)
@@ -58,6 +66,8 @@ def read(source: Source, file: Path, wanted: Sequence[str], data: DataConfig) ->
     rest = b""
     for block in chain([head[start:]], blocks):
         block = rest + block
+        if settings.comment:
+            block = re.sub(rb"(?m)^[ \t]*%b.*" % re.escape(settings.comment.encode()), b"", block)
         end = _end_of_rows(block)
         frame, lines, unfinished = parser.parse(block[:end])
         rest = unfinished + block[end:]
@@ -69,72 +79,12 @@ def read(source: Source, file: Path, wanted: Sequence[str], data: DataConfig) ->
             )
     if rest.strip():
         yield from parser.parse_last(rest)
-    if parser.short:
-        source.notices.append(
-            f"{source.place(parser.first_short)} has fewer cells than the header"
-            + (f", as have {parser.short - 1:,} more" if parser.short > 1 else "")
-            + ". The missing cells were taken to be the last ones, and empty."
-        )
-
-
-def _utf8_blocks(source: Source, file: Path, encoding: str | None) -> Iterator[bytes]:
-    """The text in UTF-8 with Unix line ends. The first block that is not ASCII settles the encoding."""
-    decoder, held = None, b""
-    for block in _blocks(file):
-        if not decoder and (encoding or not block.isascii() or b"\0" in block):
-            encoding = codecs.lookup(encoding or detect_encoding(block)).name
-            decoder = codecs.getincrementaldecoder(encoding)()
-            if not encoding.startswith("utf-8"):
-                source.how.append(encoding.upper().replace("CP125", "Windows-125"))
-        if decoder and not str(encoding).startswith("utf-8"):
-            try:
-                block = decoder.decode(block).encode()
-            except UnicodeError:
-                raise _not_text(source.name, str(encoding)) from None
-        block, held = held + block, b""
-        if b"\r" in block:
-            if block.endswith(b"\r"):  # its \n may open the next block
-                block, held = block[:-1], b"\r"
-            if _pairs(b"\r\n", block) == _occurrences(b"\r", block):
-                block = block.replace(b"\r", b"")
-            else:
-                block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        yield block
-    if held:
-        yield b"\n"
-
-
-def _blocks(file: Path) -> Iterator[bytes]:
-    """Each up to a line end, which is found first so that the bytes are not copied again."""
-    with file.open("rb") as stream:
-        while True:
-            start = stream.tell()
-            stream.seek(start + sources.PIECE_BYTES)
-            size = sources.PIECE_BYTES + len(stream.readline(LONGEST_ROW))
-            stream.seek(start)
-            if not (block := stream.read(size)):
-                return
-            yield block
-
-
-def _not_text(place: str, encoding: str) -> DataError:
-    return UnsettledError(
-        f"{place} is not {encoding} text. If it is a text table, save it as UTF-8, "
-        'or name its encoding under [data], as in encoding = "cp1250".'
-    )
-
-
-def _codes(block: bytes) -> npt.NDArray[np.uint8]:
-    """NumPy counts and compares bytes several times as fast as `bytes` does."""
-    return np.frombuffer(block, np.uint8)
-
-
-def _occurrences(byte: bytes, block: bytes) -> int:
-    return int(np.count_nonzero(_codes(block) == ord(byte)))
-
-
-def _pairs(pair: bytes, block: bytes) -> int:
-    return int(np.count_nonzero((_codes(block)[:-1] == pair[0]) & (_codes(block)[1:] == pair[1])))
+    for kind, (first, count) in parser.noted.items():
+        more = f", as have {count - 1:,} more" if count > 1 else ""
+        notice = f"{source.place(first)} {NOTICES[kind].format(more=more)}"
+        # Programs drop an empty last cell of text. Where it is a figure, another may be the one that is gone.
+        is_harmless = kind == "words" or (kind == "short" and not parser.layout.ends_in_figures)
+        source.notices.append(notice if is_harmless else Attention(notice))
 
 
 def _end_of_rows(block: bytes) -> int:
@@ -142,7 +92,7 @@ def _end_of_rows(block: bytes) -> int:
     end = last = block.rfind(b"\n") + 1
     if b'"' not in block:
         return last
-    quotes = _occurrences(b'"', block[:end])
+    quotes = occurrences(b'"', block[:end])
     for _ in range(100):
         if quotes % 2 == 0:
             return end or last
@@ -151,61 +101,13 @@ def _end_of_rows(block: bytes) -> int:
     return last
 
 
-def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row, after the number of lines up to its end."""
-    lines = (line[0] for line in re.finditer(r"[^\n]*\n|[^\n]+", text))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return ((reader.line_num, cells) for cells in reader)
-
-
-def _parser(source: Source, head: str, wanted: Sequence[str], separator: str | None) -> "_Parser":
-    """The header is the first row that, under some separator, holds all the wanted names."""
-    if not separator and (hint := re.match(r'"?sep=([^\w\n"])"?\n', head, re.ASCII)):
-        separator = hint[1] if hint[1].isascii() else None
-    found, depth = [], HEADER_ROWS
-    for candidate in separator or SEPARATORS:
-        records = (cells for _, cells in islice(_records(head, candidate), depth))
-        score, top, width = best_header(records, wanted)
-        if score == len(wanted):
-            depth = top + 1
-        found.append(((score, -top if score == len(wanted) else 0, width), candidate, top))
-    (score, *_), chosen, top = max(found, key=lambda each: each[0])
-    line, header = next(islice(_records(head, chosen), top, None))
-    header = header or [""]
-    if not score and re.search(r"[\0-\x08]", head):
-        raise DataError(f"{source.name} is not a text table, a workbook, Parquet, Arrow or JSON Lines.")
-    if len(header) == 1 and not separator:
-        chosen = NO_SEPARATOR
-        if score < len(wanted) == header_score(header[0].replace('"', "").split(), wanted):
-            raise UnsettledError(
-                f'{source.name} has spaces between its columns. Set separator = " " under [data].'
-            )
-    elif chosen != ",":
-        source.how.append(f"separated by {SEPARATORS.get(chosen, quoted(chosen))}")
-    if top:
-        source.how.append(f"header on line {line}")
-    source.separator = chosen
-    if header_score(bare := [header[0].lstrip("# "), *header[1:]], wanted) > score:  # as NumPy writes it
-        header = bare
-    names = distinct_names(header, wanted, source.name)
-    # Some programs end every row with a separator, the header or not.
-    below = islice(_records(head, chosen), top + 1, top + 200)
-    widths = Counter(len(cells) for _, cells in below if any(cells)).most_common(1)
-    named = max((place for place, cell in enumerate(header, 1) if cell.strip()), default=1)
-    width = max(named, widths[0][0]) if widths else len(names)
-    return _Parser(source, chosen, names[:width], width, line + 1)
-
-
-@dataclass
-class _Parser:
-    source: Source
-    separator: str
-    names: list[str]
-    width: int  # the cells in a whole row; any beyond `names` must be empty
-    line: int  # where the next block starts
-    short: int = 0
-    first_short: int = 0
-    last_rows: bytes = b""
+class _RowParser:
+    def __init__(self, source: Source, layout: TextLayout) -> None:
+        self.source, self.layout = source, layout
+        self.separator, self.names, self.width = layout.separator, layout.names, layout.width
+        self.line = layout.first_line  # where the next block starts
+        self.noted: dict[str, tuple[int, int]] = {}  # of each of NOTICES, the first line and the count
+        self.last_rows = b""
 
     def parse(self, block: bytes) -> tuple[pl.DataFrame, pl.Series, bytes]:
         """The rows of some whole lines, their line numbers, and the start of a row that they do not end."""
@@ -233,31 +135,34 @@ class _Parser:
         if unfinished and not rest[start:]:
             raise self._unclosed(self.line)
         text = row.decode(errors="replace")
-        records = [cells for _, cells in _records(f"{text}\n{END}", self.separator)]
-        cells, is_open = records[0], records[-1] != [END]
+        rows = [cells for _, cells in records(f"{text}\n{END}", self.separator)]
+        cells, is_open = rows[0], rows[-1] != [END]
         if is_open and unfinished:
             raise self._unclosed(self.line)
         if not "".join(cells).strip():
             return
-        if is_open or (len(cells) < len(self.names) and not self.short):
-            self.source.notices.append(
-                f"{place}, the last, is cut off and was left out: {quoted(text)}. Is the file complete?"
-            )
-            return
         above = self.last_rows.decode(errors="replace").split("\n")[1:-1]
-        lengths = [len(each.rpartition(self.separator)[2].strip('" ')) for each in above if each]
-        if len(cells) == len(self.names) and len(lengths) >= 4 and len(cells[-1]) < min(lengths):
-            self.source.notices.append(
+        above = [each.rstrip(" ").rpartition(self.separator)[2].strip('" ') for each in above if each]
+        is_whole = len(cells) == len(self.names)
+        is_note = re.match(NOTE, text) or (len(cells) == 1 and " " in text.strip() and not has_figure(cells))
+        is_short = len(cells) < len(self.names) and "short" not in self.noted and not is_note
+        if is_open or is_short or (is_whole and is_cut(cells[-1].strip(), above)):
+            notice = f"{place}, the last, is cut off and was left out: {quoted(text)}. Is the file complete?"
+            self.source.notices.append(Attention(f"{notice} If it is, end the line."))
+            return
+        if is_whole and may_be_cut(cells[-1], above):
+            notice = (
                 f"{place}, the last, may be cut off: it has no line end, and its last cell, "
                 f"{quoted(cells[-1])}, is shorter than those above. It was read as it stands."
             )
+            self.source.notices.append(Attention(notice))
         yield self.parse(row + b"\n")[:2]
 
     def _regular(
         self, block: bytes, bare: Mapping[int, pl.DataType]
     ) -> tuple[pl.DataFrame, pl.Series, bytes] | None:
         separator, has_quotes = self.separator.encode(), b'"' in block
-        if separator == b" " or (has_quotes and _pairs(b' "', block) and separator + b' "' in block):
+        if separator == b" " or (has_quotes and pairs(b' "', block) and separator + b' "' in block):
             return None
         try:
             # A header of our own keeps Polars from judging the width, or a compression, by the first row.
@@ -268,13 +173,13 @@ class _Parser:
             return None
         if frame.to_series(-1).has_nulls():  # Polars pads a short row without a word
             inside = self._count(frame, self.separator).sum() if has_quotes else 0
-            missing = frame.height * (self.width - 1) + inside - _occurrences(separator, block)
+            missing = frame.height * (self.width - 1) + inside - occurrences(separator, block)
             if missing and missing != (self.width - 1) * len(re.findall(rb"(?m)^\n", block)):
                 return None
         lines, length = counting(self.line, frame.height), frame.height
         if has_quotes:
             frame = frame.with_columns(pl.col(pl.String).replace("", None))
-            if (length := _occurrences(b"\n", block)) != frame.height:
+            if (length := occurrences(b"\n", block)) != frame.height:
                 breaks = self._count(frame, "\n")
                 if breaks.sum() + frame.height != length:
                     return None
@@ -288,13 +193,12 @@ class _Parser:
             text = block.decode()
         except UnicodeDecodeError as error:
             line = self.line + block.count(b"\n", 0, error.start)
-            raise _not_text(self.source.place(line), "UTF-8") from None
-        if self.separator == " ":
-            text = re.sub(r"(?m) +$", "", text)
-        ends, rows = zip(*_records(text + END, self.separator), strict=True)
+            raise not_text(self.source.place(line), "UTF-8") from None
+        ends, read = zip(*records(text + END, self.separator), strict=True)
         done = ends[-2] if len(ends) > 1 else 0
-        unfinished = b"" if rows[-1] == [END] else block.split(b"\n", done)[-1]
-        rows, lines = rows[:-1], pl.Series((0, *ends)[:-2], dtype=pl.Int64) + self.line
+        unfinished = b"" if read[-1] == [END] else block.split(b"\n", done)[-1]
+        lines = pl.Series((0, *ends)[:-2], dtype=pl.Int64) + self.line
+        rows = self._mended(list(read[:-1]), lines, text)
         widths = pl.Series([len(row) if "".join(row).strip() else 0 for row in rows], dtype=pl.Int64)
         padded = ((row + [""] * self.width)[: self.width] for row in rows)
         columns = list(zip(*padded, strict=True)) or [()] * self.width
@@ -305,10 +209,53 @@ class _Parser:
             self._refuse_swallowed_rows(frame, lines)
         if (long := widths > self.width).any():
             raise self._too_many(lines.filter(long)[0], widths.filter(long)[0])
-        if len(short := lines.filter((widths > 1) & (widths < len(self.names)))):
-            self.short, self.first_short = self.short + len(short), self.first_short or short[0]
+        self._note("short", lines.filter((widths > 1) & (widths < len(self.names))).to_list())
         self.line += done
         return frame, lines, unfinished
+
+    def _mended(self, rows: list[list[str]], lines: pl.Series, text: str) -> list[list[str]]:
+        """Without words that trail the last column. Between spaces, a gap is known only by its position."""
+        layout, width, typed = self.layout, self.width, text.split("\n") if self.separator == " " else []
+        for place, row in enumerate(rows):
+            is_plain = len(row) == width and not (
+                layout.spans and layout.ends_in_figures and row[-1].isalpha()
+            )
+            if is_plain or not row:
+                continue
+            if typed and (len(row) <= width or not has_figure(row[:width])):
+                line = typed[lines[place] - self.line]
+                is_note = re.match(NOTE, line)
+                placed = None if is_note else layout.by_position(line)
+                if not placed and len(row) < width and has_figure(row) and not is_note:
+                    self._leave_out_gapped(lines[place], len(row))
+                    rows[place] = []
+                    continue
+                row = placed or (row if len(row) == width else [line.strip()])
+            extra = "".join(row[width:])
+            is_word = re.search(r"[^\W\d]", extra) and not re.search(r"\d", extra)
+            if (
+                is_word
+                and layout.ends_in_figures
+                and (has_figure(row[width - 1 : width]) or not row[width - 1])
+            ):
+                self._note("words", [lines[place]])
+                del row[width:]
+            rows[place] = row
+        return rows
+
+    def _leave_out_gapped(self, line: int, cells: int) -> None:
+        if self.source.settings.bad_values == "error":
+            raise UnsettledError(
+                f"{self.source.place(line)} has {cells} cells, and the header has {len(self.names)}. "
+                "Between spaces, nothing shows which is missing. Write NA there, or set bad_values = "
+                '"exclude" under [data].'
+            )
+        self._note("gapped", [line])
+
+    def _note(self, kind: str, lines: list[int]) -> None:
+        if lines:
+            first, count = self.noted.get(kind, (lines[0], 0))
+            self.noted[kind] = (first, count + len(lines))
 
     def _refuse_swallowed_rows(self, frame: pl.DataFrame, lines: pl.Series) -> None:
         """Two stray quotes make one cell of all the rows between them."""
@@ -334,7 +281,8 @@ class _Parser:
         )
 
     def _too_many(self, line: int, cells: int) -> DataError:
-        return DataError(
+        return UnsettledError(
             f"{self.source.place(line)} has {cells} cells, and the header has {len(self.names)}. "
-            f"A cell that holds a {quoted(self.separator)} must be in quotes."
+            f"A cell that holds a {quoted(self.separator)} must be in quotes.\nOr, under [data]: name every "
+            f"column, as in {header_advice(self.names)}; if the table ends above, set last_line = {line - 1}."
         )

@@ -17,12 +17,14 @@ from typing import Any
 
 import polars as pl
 
-from regpipe.config.data import DataConfig
+from regpipe.config.data import SourceConfig
 from regpipe.errors import DataError, MachineError, RegpipeError, did_you_mean
 from regpipe.load.source import Pieces, Source, first_line
 from regpipe.load.sources import bucket, columnar, delimited, workbook
 
 CHUNK_BYTES = 1_000_000
+SCRATCH_FOLDERS = ("_temporary", "_delta_log", "_spark_metadata", "__MACOSX")
+RUN_FILES = ("run.json", "glance.parquet")
 PACKED: dict[bytes, Callable[..., Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY&SY": bz2.open,
@@ -45,20 +47,31 @@ NOT_TABLES = (
 )
 
 
+def sources_of(config: SourceConfig, folder: Path) -> list[Source]:
+    """A file that is named twice is read once, in its first place, with any settings that it was given."""
+    sources: dict[object, Source] = {}
+    for path, settings in config.entries:
+        for name in expand([path], folder):
+            source = sources.setdefault(
+                name if name.startswith("s3://") else (folder / name).resolve(), Source(name, settings)
+            )
+            source.settings = settings if source.settings is config else source.settings
+    return list(sources.values())
+
+
 def expand(paths: Sequence[str], folder: Path) -> list[str]:
-    """The files' names as the config would write them. A file that is named twice is read once."""
-    names: dict[object, str] = {}
+    """The files' names as the config would write them."""
+    names = []
     for path in paths:
         remote = path.startswith("s3://")
         found = bucket.expand(path) if remote else _expand(path, folder)
-        if not found:
+        if not (found := [name for name in found if not _is_a_by_product(name, path, folder)]):
             place = folder / os.path.expanduser(path)  # noqa: PTH111 - Path's raises for an unknown user
             beside = [each.name for each in place.parent.glob("*")] if not remote else []
             looked = "" if remote or str(place) == path else f" (looked for {os.path.normpath(place)})"
             raise DataError(f"There is no file {path}{looked}.{did_you_mean(place.name, beside)}")
-        for name in sorted(found, key=_natural):
-            names.setdefault(name if remote else (folder / name).resolve(), name)
-    return list(names.values())
+        names += sorted(found, key=_natural)
+    return list(dict.fromkeys(names))
 
 
 def _expand(path: str, folder: Path) -> list[str]:
@@ -73,12 +86,26 @@ def _expand(path: str, folder: Path) -> list[str]:
     return [name.replace(os.sep, "/") for name in files]
 
 
+def _is_a_by_product(name: str, pattern: str, folder: Path) -> bool:
+    """Whether a search through folders has strayed into a writer's scratch folder, or a run of regpipe."""
+    fixed = re.split(r"[*?\[]", os.path.expanduser(pattern))[0]  # noqa: PTH111
+    is_data_set = fixed == os.path.expanduser(pattern)  # noqa: PTH111 - a folder, unless it is the file itself
+    start = len(fixed.rstrip("/")) + 1 if is_data_set else fixed.rfind("/") + 1
+    for entered in re.finditer(r"([^/]+)/", name[start:]):
+        if entered[1] in SCRATCH_FOLDERS or (is_data_set and re.fullmatch(r"[_.][^=]*", entered[1])):
+            return True
+        run = folder / name[: start + entered.end()]
+        if not pattern.endswith(f"/{Path(name).name}") and all((run / each).exists() for each in RUN_FILES):
+            return True
+    return False
+
+
 def _natural(name: str) -> list[str | int]:
     """part_2 comes before part_10."""
     return [int(part) if odd % 2 else part for odd, part in enumerate(re.split(r"([0-9]+)", name))]
 
 
-def read(source: Source, wanted: Sequence[str], data: DataConfig, folder: Path, scratch: Path) -> Pieces:
+def read(source: Source, wanted: Sequence[str], folder: Path, scratch: Path) -> Pieces:
     with ExitStack() as stack:
 
         def copy(chunks: Iterable[bytes]) -> Path:
@@ -91,7 +118,7 @@ def read(source: Source, wanted: Sequence[str], data: DataConfig, folder: Path, 
         if source.name.startswith("s3://"):
             file = copy(bucket.chunks(source.name))
         else:
-            file = stack.enter_context(_unchanging(folder / source.name, source.name))
+            file = stack.enter_context(unchanging(folder / source.name, source.name))
             if not file.is_file() or _reader(file, source.name) in MAPPED:  # a pipe can be read only once
                 file = copy(_chunks(file, open, source.name))
         digest = stack.enter_context(ThreadPoolExecutor(1)).submit(_sha256, file)
@@ -99,7 +126,7 @@ def read(source: Source, wanted: Sequence[str], data: DataConfig, folder: Path, 
             if re.match(magic, _start(file)):
                 file = copy(_chunks(file, unpack, source.name))
         try:
-            yield from _reader(file, source.name)(source, file, wanted, data)
+            yield from _reader(file, source.name)(source, file, wanted)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             if isinstance(error, OSError) and error.errno:  # Polars raises bare ones for damaged files
                 raise
@@ -108,7 +135,7 @@ def read(source: Source, wanted: Sequence[str], data: DataConfig, folder: Path, 
 
 
 @contextmanager
-def _unchanging(file: Path, name: str) -> Iterator[Path]:
+def unchanging(file: Path, name: str) -> Iterator[Path]:
     """A file that is written to while we read it gives half a table, or a fault that it does not have."""
 
     def version() -> tuple[int, ...] | None:
@@ -133,7 +160,7 @@ def _unchanging(file: Path, name: str) -> Iterator[Path]:
     raise DataError(f"{name} changed while it was being read. Run again once it is written.")
 
 
-def _reader(file: Path, name: str) -> Callable[[Source, Path, Sequence[str], DataConfig], Pieces]:
+def _reader(file: Path, name: str) -> Callable[[Source, Path, Sequence[str]], Pieces]:
     start = _start(file)
     for magic, what in NOT_TABLES:
         if re.match(magic, start):

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import polars as pl
 
-from regpipe.config.data import DataConfig
 from regpipe.errors import ConfigError, DataError, did_you_mean
-from regpipe.load.cells.spellings import as_text
-from regpipe.load.sheet.headers import HEADER_ROWS, best_header, distinct_names, find, header_score
+from regpipe.load.cells.text import as_text
+from regpipe.load.sheet.headers import HEADER_ROWS, HeaderRow, distinct_names, find, find_header, header_score
 from regpipe.load.source import (
     Pieces,
     Source,
@@ -19,22 +18,23 @@ from regpipe.load.source import (
     quoted,
     without_blank_rows,
 )
+from regpipe.load.sources.xlsx_formulas import UNCALCULATED, marked
 
 if TYPE_CHECKING:
-    from fastexcel import ExcelReader
+    from fastexcel import DType, ExcelReader
 
-AS: tuple[Literal["string", "float", "boolean"], ...] = ("string", "float", "boolean")
+DAY = 86_400_000  # milliseconds
+AS: tuple["DType", ...] = ("string", "float", "boolean")
 
 
-def read(source: Source, file: Path, wanted: Sequence[str], data: DataConfig) -> Pieces:
+def read(source: Source, file: Path, wanted: Sequence[str]) -> Pieces:
     import fastexcel
 
     try:
-        book = fastexcel.read_excel(file.read_bytes())
-        sheet, top = _find_table(book, source, wanted, data)
-        texts, floats, flags = (
-            book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars() for dtype in AS
-        )
+        book = fastexcel.read_excel(marked(file.read_bytes()))
+        sheet, header = _find_table(book, source, wanted)
+        texts, floats, flags = (_cells(book, sheet, dtype, source.settings.last_line) for dtype in AS)
+        texts = _with_times(texts, book, sheet, header.place + 1)
     except fastexcel.FastExcelError as error:
         raise DataError(
             f"{source.name} cannot be read as a workbook: {first_line(error)}. If it has a password, "
@@ -46,16 +46,61 @@ def read(source: Source, file: Path, wanted: Sequence[str], data: DataConfig) ->
     if len(book.sheet_names) > 1:
         source.unit = f"sheet {quoted(sheet)}, row"
         source.how.append(f"sheet {quoted(sheet)}")
-    if top:
+    if (top := header.place) > 0:
         source.how.append(f"header in row {top + 1}")
-    names = distinct_names([cell or "" for cell in texts.row(top)], wanted, source.name)
+    names = distinct_names([*header.cells, *[""] * texts.width][: texts.width], wanted, source.name)
     _, lines = without_blank_rows(texts[top + 1 :], counting(top + 2, texts.height - top - 1))
     columns = zip(names, texts[lines - 1], floats[lines - 1], flags[lines - 1], strict=True)
-    frame = pl.DataFrame({name: _column(t, f, b, data.decimal) for name, t, f, b in columns})
+    frame = pl.DataFrame(
+        {
+            name: _column(_calculated(t.alias(name), lines, wanted, source), f, b, source.settings.decimal)
+            for name, t, f, b in columns
+        }
+    )
+    if (comment := source.settings.comment) and frame.dtypes[0] == pl.String:
+        keep = ~frame.to_series().str.starts_with(comment).fill_null(False)
+        frame, lines = frame.filter(keep), lines.filter(keep)
     for cells in frame:
         if cells.dtype == pl.String and header_score([cells.name], wanted):
             _refuse_half_read_dates(cells, lines, source)
     yield frame, lines
+
+
+def _cells(book: "ExcelReader", sheet: str, dtype: "DType", rows: int | None) -> pl.DataFrame:
+    return book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes=dtype).to_polars()
+
+
+def _with_times(texts: pl.DataFrame, book: "ExcelReader", sheet: str, first: int) -> pl.DataFrame:
+    """A time, elapsed or of the day, reads as a date on or soon after day zero. It becomes 26:30:00."""
+    early = [each.name for each in texts if each.str.contains(r"^(?:1899|19[0-2]\d)-\d\d-\d\d \d").any()]
+    if not early:
+        return texts
+    lengths = _cells(book, sheet, "duration", texts.height)
+    guessed = book.load_sheet(sheet, header_row=None, skip_rows=first).to_polars().schema
+    for name in early:
+        ms = lengths[name].dt.total_milliseconds()
+        ms = ms.set(~texts[name].str.contains(r"^\d{4}-").fill_null(False), None)
+        is_elapsed = guessed.get(name) == pl.Duration or (ms < 366 * DAY).all()
+        size = ms.abs()
+        parts = ((size // 60_000 % 60), (size // 1_000 % 60))
+        written = (ms < 0).replace_strict({True: "-", False: ""}) + (size // 3_600_000).cast(pl.String)
+        written += ":" + parts[0].cast(pl.String).str.zfill(2) + ":" + parts[1].cast(pl.String).str.zfill(2)
+        written = (written + "." + (size % 1_000).cast(pl.String).str.zfill(3)).str.strip_suffix(".000")
+        is_time = ((ms < DAY) | (is_elapsed and ms.is_not_null())).fill_null(False)
+        texts = texts.with_columns(written.zip_with(is_time, texts[name]).alias(name))
+    return texts
+
+
+def _calculated(cells: pl.Series, lines: pl.Series, wanted: Sequence[str], source: Source) -> pl.Series:
+    """A formula without a value does no harm in a column that nobody reads, or in a last row of totals."""
+    is_blank = cells.eq_missing(UNCALCULATED)
+    if is_blank[:-1].any() and header_score([cells.name], wanted):
+        raise DataError(
+            f"{source.place(lines.filter(is_blank)[0])}: {cells.name} holds formulas that were never "
+            "calculated. Open the workbook in a spreadsheet program, recalculate and save it. Or work the "
+            "column out under [columns], by another name."
+        )
+    return cells.set(is_blank, None)
 
 
 def _refuse_half_read_dates(cells: pl.Series, lines: pl.Series, source: Source) -> None:
@@ -72,25 +117,25 @@ def _refuse_half_read_dates(cells: pl.Series, lines: pl.Series, source: Source) 
         )
 
 
-def _find_table(
-    book: "ExcelReader", source: Source, wanted: Sequence[str], data: DataConfig
-) -> tuple[str, int]:
+def _find_table(book: "ExcelReader", source: Source, wanted: Sequence[str]) -> tuple[str, HeaderRow]:
     sheets = book.sheet_names
-    if data.sheet:
-        if not (named := find(data.sheet, sheets, source.name)):
+    if source.settings.sheet:
+        if not (named := find(source.settings.sheet, sheets, source.name)):
             raise ConfigError(
-                f"{source.name} has no sheet {quoted(data.sheet)}.{did_you_mean(data.sheet, sheets)} "
-                f"Its sheets are: {', '.join(map(quoted, sheets))}."
+                f"{source.name} has no sheet "
+                f"{quoted(source.settings.sheet)}.{did_you_mean(source.settings.sheet, sheets)} Its sheets "
+                f"are: {', '.join(map(quoted, sheets))}."
             )
         sheets = [named]
     scores, tops = {}, {}
     for name in sheets:
-        sheet = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=HEADER_ROWS, dtypes="string")
+        depth = HEADER_ROWS + (source.settings.header_line or 0)
+        sheet = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=depth, dtypes="string")
         rows = sheet.to_polars().fill_null("").rows()
-        score, tops[name], _ = best_header(rows, wanted)
-        scores[name] = (score, len(rows) > tops[name] + 1, sheet.visible == "visible")
+        top = tops[name] = find_header(rows, wanted, source.settings)
+        scores[name] = (top.score, len(rows) > top.place + 1, sheet.visible == "visible")
     best = [name for name in sheets if scores[name] == max(scores.values())]
-    if len(best) > 1 and scores[best[0]][0] == len(wanted):
+    if len(best) > 1 and scores[best[0]][0] and scores[best[0]][1]:
         raise UnsettledError(
             f"In {source.name}, the sheets {' and '.join(map(quoted, best))} each have the columns. "
             f"Name one under [data], as in sheet = {quoted(best[0])}."
@@ -115,8 +160,7 @@ def _column(texts: pl.Series, floats: pl.Series, flags: pl.Series, decimal: str 
     if decimal is None and typed.str.contains(r"^[^\pL]*\d,(\d\d?|\d{4,})[^\pL\d]*$").any():
         decimal = ","
     cells = numbers.str.replace(".", decimal or ".", literal=True).zip_with(is_number, texts)
-    # A date cell reads as ISO text, and a time of day as one on Excel's day zero.
-    cells = cells.str.replace("^1899-12-31 ", "1970-01-01 ")
+    # A date cell reads as ISO text.
     moments = cells.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
     days = cells.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1")
     if cells.null_count() == moments.null_count() < len(cells):

@@ -1,59 +1,64 @@
 """The same reader for what is small or already in memory: a caller's frame, rows to predict, side tables."""
 
-import sys
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
 
 import polars as pl
 
-from regpipe.config.data import DataConfig
+from regpipe.config.data import DataConfig, Shaping
 from regpipe.config.model import Cell
 from regpipe.errors import ConfigError, DataError, did_you_mean
-from regpipe.load.cells.dtypes import kind_of
-from regpipe.load.sheet.headers import ROW, absent, find, kept_apart
-from regpipe.load.source import Pieces, Source, counting, quoted
+from regpipe.load import Request, TypedInput, read_in_memory, read_source
+from regpipe.load.sheet.headers import ROW, find
+from regpipe.load.source import quoted
 from regpipe.load.sources import files
 from regpipe.load.sources.python_values import frame_of_dicts
-from regpipe.load.spool import Spool
-from regpipe.load.survey import Reader, Request, Survey
-from regpipe.load.table import Table, open_table
+from regpipe.load.typed import ALL
+from regpipe.prepare.table import NO_SHAPING, PreparedTable, open_table
 from regpipe.schema.account import Account, ColumnReading
 from regpipe.schema.roles import Roles
 
-ALL = sys.maxsize  # bytes: everything stays in memory, as one batch
 NO_SETTINGS = DataConfig(path=("a frame",))
+AS_THEY_ARE = {"codes": "keep", "keys": "as-typed", "totals": "keep"}  # for rows that are not measurements
+SHARED_WITH_PREDICT = {"decimal", "date_format", "encoding", "missing", "times", "zones"}
 
 
-def _giving(frame: pl.DataFrame, first: int = 1) -> Reader:
-    def read(source: Source, wanted: Sequence[str]) -> Pieces:
-        yield frame, counting(first, frame.height)
+def read_frame(
+    frame: pl.DataFrame,
+    data: DataConfig,
+    roles: Roles,
+    shaping: Shaping = NO_SHAPING,
+    like: Sequence[ColumnReading] = (),
+) -> tuple[pl.DataFrame, Account]:
+    """A caller's frame, typed like a file or like an earlier reading. Its keys are left as they are."""
 
-    return read
+    def read(request: Request) -> TypedInput:
+        keys = [name for name, role in request.roles.items() if role == "key"]
+        others = {name: role for name, role in request.roles.items() if name not in keys}
+        kinds = {column.name: column.kind for column in like}
+        request = replace(request, roles=others, carried=[*keys, *request.carried], like=kinds)
+        return read_in_memory(frame, "the frame", data, request)
 
-
-def _in_memory(request: Request, name: str, read: Reader) -> Table:
-    return Table(Survey(request, [name], read, Spool(Path(), ALL)), ALL)
+    with (
+        tempfile.TemporaryDirectory(prefix="regpipe-")
+        if data.join or shaping.exclude
+        else nullcontext("") as scratch
+    ):
+        table = PreparedTable(data, shaping, roles, read, (Path.cwd(), Path(scratch)), ALL)
+    (typed,) = table.batches()
+    return typed, table.account()
 
 
 def type_frame(
     frame: pl.DataFrame, roles: Roles, like: Sequence[ColumnReading] = ()
 ) -> tuple[pl.DataFrame, tuple[ColumnReading, ...]]:
-    """A caller's frame, typed like a file or like an earlier reading. Key columns are left as they are."""
-    where, apart = "The frame", kept_apart(frame.columns)
-    keys = {}
-    for name, role in roles.by_column.items():
-        if role == "key":
-            if not (found := find(name, frame.columns, where)):
-                raise absent(name, frame.columns, where)
-            own = apart.get(found, found)
-            keys[name] = ColumnReading(name=name, input_name=own, kind=kind_of(frame.schema[found]))
-    others = Roles({name: role for name, role in roles.by_column.items() if name not in keys})
-    kinds = {column.name: column.kind for column in like if column.name in others.by_column}
-    table = _in_memory(Request(NO_SETTINGS, others, set(), kinds), where, _giving(frame))
-    readings = keys | {column.name: column for column in table.columns}
-    return next(table.batches()), tuple(readings[name] for name in roles.by_column)
+    typed, account = read_frame(frame, NO_SETTINGS.model_copy(update=AS_THEY_ARE), roles, like=like)
+    return typed, account.columns
 
 
 def read_new_rows(
@@ -69,16 +74,14 @@ def read_new_rows(
     """The rows of [predict], in order and under the config's names. Rows of one frame give the same keys."""
     known = [column.name for column in like]
     roles = Roles({name: "key" if name in keys else "predictor" for name in known})
-    settings = data.model_copy(
-        update={"where": None, "sheet": None, "separator": None, "bad_values": "error"}
-    )
+    settings = NO_SETTINGS.model_copy(update=data.model_dump(include=SHARED_WITH_PREDICT) | AS_THEY_ARE)
+    kinds = {column.name: column.kind for column in like}
 
-    request = Request(
-        settings, roles, set(known) - set(required), {column.name: column.kind for column in like}
-    )
+    def rows_of(read: Callable[[Request], TypedInput]) -> tuple[pl.DataFrame, Account]:
+        def read_some(request: Request) -> TypedInput:
+            return read(replace(request, optional=set(known) - set(required), like=kinds))
 
-    def rows_of(name: str, read: Reader) -> tuple[pl.DataFrame, Account]:
-        table = _in_memory(request, name, read)
+        table = PreparedTable(settings, NO_SHAPING, roles, read_some, (folder, scratch), ALL)
         return _under_config_names(table), table.account()
 
     frames, first = [], 1
@@ -91,7 +94,7 @@ def read_new_rows(
             )
         try:
             frames.append(
-                rows_of("predict.at", _giving(given, first))[0]
+                rows_of(partial(read_in_memory, given, "predict.at", settings, first=first))[0]
                 if given.width
                 else pl.DataFrame(height=len(alike))
             )
@@ -100,7 +103,11 @@ def read_new_rows(
         first += frames[-1].height
     accounts = []
     for name in files.expand(paths, folder):
-        frame, account = rows_of(name, partial(files.read, data=settings, folder=folder, scratch=scratch))
+        frame, account = rows_of(
+            partial(
+                read_source, settings.model_copy(update={"path": (name,)}), folder=folder, scratch=scratch
+            )
+        )
         frames.append(frame)
         accounts.append(account)
     if not accounts:
@@ -110,6 +117,7 @@ def read_new_rows(
         columns=accounts[0].columns,
         how=tuple(dict.fromkeys(note for account in accounts for note in account.how)),
         rows_read=sum(account.rows_read for account in accounts),
+        attention=tuple(notice for account in accounts for notice in account.attention),
         notices=tuple(notice for account in accounts for notice in account.notices),
     )
 
@@ -125,11 +133,10 @@ def read_keyed(
     path: str, keys: Sequence[str], others: Sequence[str], folder: Path, scratch: Path
 ) -> pl.DataFrame:
     """A small table in which the named columns are read as keys are, under the names given here."""
-    data = NO_SETTINGS.model_copy(update={"path": (path,)})
+    data = NO_SETTINGS.model_copy(update={"path": (path,)} | AS_THEY_ARE)
     return _under_config_names(open_table(data, Roles.of(keys=[*keys, *others]), folder, scratch, ALL))
 
 
-def _under_config_names(table: Table) -> pl.DataFrame:
-    return (
-        next(table.batches()).drop(ROW).rename({column.input_name: column.name for column in table.columns})
-    )
+def _under_config_names(table: PreparedTable) -> pl.DataFrame:
+    (rows,) = table.batches()
+    return rows.drop(ROW).rename({column.input_name: column.name for column in table.columns})

@@ -1,0 +1,75 @@
+"""Labels: the distinct ones of a column, and when two spellings are one key."""
+
+import polars as pl
+
+from regpipe.load.cells.text import as_text, distinct
+from regpipe.load.source import Attention, detached, quoted
+
+MOST = 1_000_000  # that are remembered, unless a join needs them all
+MERGED_EVERY = 8  # pieces, each of which stays in memory until then
+
+
+class DistinctTexts:
+    """Each as it was typed, with the input that had it first."""
+
+    def __init__(self, most: float = MOST) -> None:
+        self._seen, self._most = [pl.DataFrame(schema={"text": pl.String, "input": pl.String})], most
+
+    @property
+    def are_complete(self) -> bool:
+        return self._seen[0].height < self._most
+
+    def add(self, cells: pl.Series, input_name: str) -> None:
+        if self.are_complete:
+            self._seen.append(
+                as_text(distinct(cells)).to_frame("text").with_columns(input=pl.lit(input_name))
+            )
+            if len(self._seen) > MERGED_EVERY:
+                self._seen = [detached(self.table())]
+
+    def table(self) -> pl.DataFrame:
+        seen = pl.concat(self._seen)
+        return seen[seen["text"].hash().arg_unique()].drop_nulls()
+
+
+def plain_value(text: pl.Series) -> pl.Series:
+    """`007` and `7.0` as `7`, `TRUE` as `true`, and a midnight as its date.
+
+    By digits and not as floats, which would merge two long serial numbers.
+    """
+    text = text.str.replace(r"^\+?(-?)0*([0-9]+)(?:\.0*|(\.[0-9]*[1-9])0*)?$", "${1}${2}${3}")
+    text = text.str.replace(r"^(\d{4}-\d\d-\d\d)[ T]00:00(:00)?$", "${1}")
+    return text.replace({"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"})
+
+
+def spelled_twice(text: pl.Series) -> pl.Series:
+    """The values that these keys spell in two ways. Those are different keys, and match only as typed."""
+    values = plain_value(distinct(text).drop_nulls())
+    return values.filter(values.is_duplicated())
+
+
+def comparable(text: pl.Series, twice: pl.Series) -> pl.Series:
+    """Keys as text that is equal where they are the same key."""
+    values = plain_value(text)
+    return text.zip_with(values.is_in(twice.implode()).fill_null(False), values)
+
+
+def twin_notices(name: str, levels: pl.Series) -> list[str]:
+    """A notice of the levels that were probably meant to be one."""
+    if (levels.str.len_bytes() != levels.str.len_chars()).any():
+        folded = levels.str.normalize("NFKC").str.to_lowercase()
+    else:
+        folded = levels.str.to_lowercase()
+    folded = folded.str.replace_all(r"\s\s+", " ").str.strip_suffix(".")
+    if folded.n_unique() == len(folded):
+        return []
+    alike = pl.DataFrame({"folded": folded, "text": levels}).filter(folded.is_duplicated())
+    sets = alike.group_by("folded").agg(pl.col("text").sort()).sort("folded")["text"]
+    shown = "; ".join(" and ".join(map(quoted, each[:4])) for each in sets.head(5))
+    more = f"; and {len(sets) - 5:,} more" if len(sets) > 5 else ""
+    return [
+        Attention(
+            f"In {name}, some values differ only in letter case, spacing or a full stop and were kept apart: "
+            f"{shown}{more}."
+        )
+    ]

@@ -1,0 +1,72 @@
+"""Files that are read as one table must agree on each column's unit, and on how they spell a key."""
+
+import json
+import re
+from itertools import pairwise
+
+import polars as pl
+
+from regpipe.config.data import SourceConfig
+from regpipe.load.cells.ambiguity import as_entry
+from regpipe.load.cells.column import PER, InputColumn
+from regpipe.load.cells.keys import plain_value
+from regpipe.load.source import Source, UnsettledError, quoted
+
+PLAIN = "plain numbers"
+
+
+def check_units(column: InputColumn) -> None:
+    """By a row of units, or a sign in the cells. An input that was given a `scale` is taken at its word."""
+    marks = {source: mark for source, mark in column.marks.items() if column.scale(source.settings) is None}
+    is_per = any(mark in PER for mark in marks.values())
+    signs = {source: mark or PLAIN for source, mark in marks.items() if mark or is_per}
+    units = {
+        source: re.sub(r"[\s()\[\]]", "", source.units.get(column.own, "")).strip("-") for source in marks
+    }
+    for said in (signs, units):
+        for (one, first), (other, second) in pairwise(each for each in said.items() if each[1]):
+            if first != second:
+                factor = {("%", PLAIN): 100, (PLAIN, "%"): 0.01}.get((first, second), "...")
+                scale = f"scale = {{ {json.dumps(column.own, ensure_ascii=False)} = {factor} }}"
+                raise UnsettledError(
+                    f"{column.name} is in {first} in {one.name}, and in {second} in {other.name}.\nUnder "
+                    f"[data], give one of them the factor that converts it: {as_entry(other, scale)}."
+                )
+
+
+def check_labels(column: InputColumn, sources: list[Source], config: SourceConfig) -> None:
+    labels = column.contents.labels
+    if config.keys == "as-typed":
+        return
+    if (rounded := labels.filter(pl.col("text").str.contains(r"^\d[.,]\d+E\+\d\d$"))).height:
+        text, name = rounded.row(0)
+        raise UnsettledError(
+            f"In {name}, {quoted(text)} in {column.name} looks like an ID that a spreadsheet has rounded, "
+            'so different ones may have become one.\nExport the column as text, or set keys = "as-typed" '
+            "under [data]."
+        )
+    if len(sources) == 1 and config.keys != "by-value":
+        return
+    value, first = plain_value(labels["text"]).alias("value"), pl.col("text").first().over("value")
+    twins = labels.with_columns(value).filter(value.is_duplicated())
+    twins = twins.with_columns(first=first, first_input=pl.col("input").first().over("value"))
+    if config.keys == "by-value":
+        column.twins = dict(twins.select("text", "first").iter_rows())
+    elif (apart := twins.filter(pl.col("input") != pl.col("first_input"))).height:
+        text, name, _, other_text, other = apart.row(0)
+        raise UnsettledError(
+            f"{column.name} is {quoted(other_text)} in {other} and {quoted(text)} in {name}.\nUnder [data], "
+            'set keys = "by-value" if those are the same, or keys = "as-typed" if they are not.'
+        )
+
+
+def check_filled(column: InputColumn, source: Source) -> None:
+    """As under merged cells, where a group is named only on its first row."""
+    cells = source.head.get_column(column.own, default=pl.Series()).slice(len(source.units) > 0)
+    is_sparse = 2 * cells.null_count() >= len(cells) > 3 and cells[0] is not None
+    if is_sparse and cells.drop_nulls().n_unique() > 1 and (cells.is_null() | cells.shift().is_null()).all():
+        raise UnsettledError(
+            f"In {source.name}, {column.name} is given on one row and empty on those below it.\nUnder "
+            '[data], set keys = "fill-down" if it holds for them too, or keys = "as-typed" if they are a '
+            "group of their own."
+        )

@@ -1,0 +1,25 @@
+"""A last line that has all its cells and no line end. The file may have been cut inside its last cell."""
+
+import re
+from collections.abc import Sequence
+
+FEWEST_ABOVE = 4
+
+
+def is_cut(cell: str, above: Sequence[str]) -> bool:
+    """It is the start of a label that recurs above, or a number cut short of its decimals."""
+    if len(above) < FEWEST_ABOVE or not cell or cell in above:
+        return False
+    if not re.fullmatch(r"[-+]?[\d.,]*", cell):
+        longer = [each for each in above if each.startswith(cell)]
+        is_date = re.match(r"\d{4}-", cell) and len(cell) < min(map(len, above))
+        return bool(is_date) or len(longer) > len(set(longer))
+    sizes = [int(found[1]) for each in above if (found := re.match(r"[-+]?(\d+)", each))]
+    digits = cell.lstrip("+-")
+    if not digits or (digits[-1] in ".," and not any(each.endswith(digits[-1]) for each in above)):
+        return bool(sizes) and cell != "."
+    return digits.isdigit() and len(sizes) >= FEWEST_ABOVE and 5 * int(digits) < min(sizes) > 9
+
+
+def may_be_cut(cell: str, above: Sequence[str]) -> bool:
+    return len(above) >= FEWEST_ABOVE and len(cell) < min(map(len, above))

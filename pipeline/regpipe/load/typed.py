@@ -1,0 +1,203 @@
+"""The second pass: the surveyed pieces as typed frames, and what there is to say of how they were read."""
+
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from regpipe.config.data import SourceConfig
+from regpipe.load.cells.column import Converted, InputColumn
+from regpipe.load.cells.dtypes import conformed
+from regpipe.load.cells.keys import spelled_twice, twin_notices
+from regpipe.load.cells.text import as_text
+from regpipe.load.guards.overlap import Overlaps
+from regpipe.load.request import Request
+from regpipe.load.sheet.headers import CENSORED, FILE, HELD_OUT, LINE, UNNAMED
+from regpipe.load.sheet.second_table import refuse_second_header
+from regpipe.load.source import Attention, Pieces, Source, counting
+from regpipe.load.sources import database, files
+from regpipe.load.spool import Piece, Spool
+from regpipe.load.survey import Reader, Survey
+from regpipe.load.views import FAULT, TEXT, VALUE, BadCells, model, view
+from regpipe.schema.account import Input
+
+ALL = sys.maxsize  # bytes: everything stays in memory
+MOST_NOTICES = 20
+MOST_RUNS = 1_000  # of evenly spaced lines that are recorded for an input
+DATED = r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d\d|\d\d?[- ]\pL{3}[- ]\d\d"
+
+
+def read_source(
+    config: SourceConfig, request: Request, folder: Path, scratch: Path, room: int = ALL
+) -> "TypedInput":
+    """Read all of some files, or a query. What does not fit in `room` bytes waits in `scratch`."""
+    read: Reader = partial(database.read, data=config, folder=folder, scratch=scratch)
+    sources = [Source("the database", config)]
+    if config.path:
+        read = partial(files.read, folder=folder, scratch=scratch)
+        sources = files.sources_of(config, folder)
+    return TypedInput(Survey(config, request, sources, read, Spool(scratch, room)))
+
+
+def read_in_memory(
+    frame: pl.DataFrame, name: str, config: SourceConfig, request: Request, first: int = 1
+) -> "TypedInput":
+    def read(source: Source, wanted: Sequence[str]) -> Pieces:
+        yield frame, counting(first, frame.height)
+
+    return TypedInput(Survey(config, request, [Source(name, config)], read, Spool(Path(), ALL)))
+
+
+class TypedInput:
+    def __init__(self, survey: Survey) -> None:
+        self.survey, self.described = survey, survey.described
+        self._runs: dict[Source, list[tuple[int, int, int]]] = defaultdict(list)
+
+    @property
+    def has_dates(self) -> bool:
+        survey = self.survey
+        sample = survey.sources[0].head.head(5).select(pl.col(pl.String).str.contains(DATED).any())
+        clocks = [name for name, column in survey.columns.items() if column.is_clock]
+        dtypes = [dtype for name, dtype in survey.schema.items() if name not in clocks]
+        return any(dtype in (pl.Date, pl.Datetime) for dtype in dtypes) or any(each[0] for each in sample)
+
+    def spelled_twice(self, name: str) -> pl.Series:
+        return spelled_twice(self.survey.views[name].contents.labels["text"])
+
+    def blank(self, bad: BadCells) -> pl.DataFrame:
+        """The columns of `frames`, without rows."""
+        return self._typed(Piece(self.survey.sources[0], pl.DataFrame(schema={LINE: pl.Int64})), bad, 0)
+
+    def frames(self, bad: BadCells) -> Iterator[pl.DataFrame]:
+        """In input order, with the columns that `views` describes. They can be had once."""
+        survey, overlaps = self.survey, self._overlaps()
+        done, last_line = Counter[Source](), dict[Source, int]()
+        for piece in survey.spool.drain():
+            if extra := survey.extra_rows.get(source := piece.source):
+                piece = extra.without(piece)
+            if piece.frame.is_empty():
+                continue
+            frame = self._typed(piece, bad, last_line.get(source, piece.lines[0] - 1))
+            last_line[source] = piece.lines[-1]
+            if overlaps and survey.config.overlap == "drop":
+                frame = frame.filter(overlaps.are_new(source, frame))
+            elif overlaps:
+                overlaps.see(source, frame)
+            self._note_lines(self._runs[source], done[source], frame[LINE])
+            done[source] += frame.height
+            yield frame
+        if overlaps and survey.config.overlap == "stop":
+            overlaps.check()
+        for source in survey.sources:
+            if repeats := source.rows - done[source]:
+                source.notices.append(
+                    f"Of the rows of {source.name}, {repeats:,} repeat an earlier file's, and were left out."
+                )
+            elif not source.rows and not survey.request.may_be_empty:
+                source.notices.append(Attention(f"{source.name} has no rows of data."))
+            source.rows = done[source]
+
+    def _overlaps(self) -> Overlaps | None:
+        survey = self.survey
+        if len(survey.sources) == 1 or survey.config.overlap == "keep":
+            return None
+        held = [set(own.values()) for source, own in survey.held.items() if source.rows]
+        shared = [
+            name
+            for name in survey.schema
+            if all(name in own for own in held) and not name.startswith(UNNAMED)
+        ]
+        numbers = [name for name, column in survey.columns.items() if column.role == "number"]
+        last_number = [name for name in shared if survey.schema[name].is_numeric()][-1:]
+        return Overlaps(shared, list(survey.matched) or numbers[:1] or last_number, self.has_dates)
+
+    def _typed(self, piece: Piece, bad: BadCells, line_above: int) -> pl.DataFrame:
+        survey, source, beside = self.survey, piece.source, dict[str, pl.Series]()
+        measures: list[Converted] = []
+
+        def convert(column: InputColumn, name: str) -> pl.Series:
+            cells = piece.cells(column.own)
+            values, is_bad, is_censored = converted = column.convert(
+                source, cells, piece.casts.get(column.own)
+            )
+            if column.role != "sql":
+                measures.append(converted)
+            if is_bad is not None:
+                beside[view(FAULT, name)] = bad.faults(source, column, cells, piece.lines, is_bad)
+            if is_censored is not None:
+                typed = (f"{column.name} " + as_text(cells).str.strip_chars()).set(~is_censored, None)
+                if source.settings.censored == "exclude":
+                    reason = pl.when(is_censored).then(pl.lit(f"{column.name} is beyond a limit"))
+                    beside[view(HELD_OUT, name)] = pl.select(reason).to_series()
+                beside[view(CENSORED, name)] = typed
+            return values
+
+        shown = {
+            name: convert(survey.columns[name], model(name))
+            if name in survey.columns
+            else conformed(piece.cells(name), dtype)
+            for name, dtype in survey.schema.items()
+        }
+        for name, column in survey.views.items():
+            is_text = column.own in shown and shown[column.own].dtype == pl.String
+            is_label = is_text and column.own in survey.columns and column.family == "text"
+            beside[view(VALUE, name)] = shown[column.own] if is_label else convert(column, name)
+            if is_text:
+                beside[view(TEXT, name)] = shown[column.own]
+        if source.laid_out:
+            refuse_second_header(piece, measures, line_above)
+        frame = pl.DataFrame(shown | beside | {LINE: piece.lines})
+        return frame.with_columns(pl.lit(source.name).alias(FILE)) if len(survey.sources) > 1 else frame
+
+    @staticmethod
+    def _note_lines(runs: list[tuple[int, int, int]], above: int, lines: pl.Series) -> None:
+        if lines.is_empty() or len(runs) > MOST_RUNS:
+            return
+        found = [(above, lines[0], 1)]
+        if lines[-1] - lines[0] >= len(lines):
+            steps = np.diff(lines.to_numpy())
+            starts = np.flatnonzero(np.diff(steps, prepend=0))[: MOST_RUNS + 1].tolist()
+            found = [(above + start, lines[start], int(steps[start])) for start in starts]
+        for row, line, step in found:
+            first, start, before = runs[-1] if runs else (0, 0, 0)
+            if len(runs) == MOST_RUNS:
+                runs.append((row, 0, 0))
+            elif len(runs) < MOST_RUNS and (step, line) != (before, start + before * (row - first)):
+                runs.append((row, line, step))
+
+    def inputs(self) -> tuple[Input, ...]:
+        """This and `notices` are complete once all the frames have been taken."""
+        return tuple(
+            Input(
+                name=each.name,
+                sha256=each.sha256,
+                rows=each.rows,
+                unit=each.unit,
+                lines=tuple(self._runs[each]),
+            )
+            for each in self.survey.sources
+        )
+
+    def how(self) -> list[str]:
+        return list(dict.fromkeys(note for source in self.survey.sources for note in source.how))
+
+    def notices(self) -> list[str]:
+        notices = [notice for source in self.survey.sources for notice in source.notices]
+        if (more := len(notices) - MOST_NOTICES) > 1:
+            notices.sort(key=lambda notice: not isinstance(notice, Attention))
+            notices[MOST_NOTICES:] = [f"There are {more:,} more notices about the files."]
+        for column in self.survey.columns.values():
+            contents = column.contents
+            if column.role == "key" and contents.cells / 2 < contents.empty < contents.cells:
+                notices.append(
+                    f"{column.name} is empty in {contents.empty:,} of {contents.cells:,} rows, which make a "
+                    "group of their own."
+                )
+            if column.family == "text" and column.role != "order":
+                levels = contents.labels["text"] if column.role == "key" else contents.levels(any_case=False)
+                notices += twin_notices(column.name, levels)
+        return notices

@@ -1,0 +1,78 @@
+"""[[data.join]]: a look-up in a table that is held in memory. It never adds or drops a row."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from regpipe.errors import DataError
+from regpipe.load import Attention
+from regpipe.load.sheet.headers import LINE
+from regpipe.load.views import FAULT
+from regpipe.prepare.rows import Link, Step, described, flagged, rows
+
+
+class Join(Step):
+    def __init__(
+        self,
+        name: str,
+        table: pl.DataFrame,
+        brought: pl.DataFrame,
+        links: Sequence[Link],
+        headers: Sequence[str],
+        mark: str,
+    ) -> None:
+        """`brought` is what each row of `table` adds. The column `mark` flags rows without a match."""
+        self._name, self._table, self._brought, self._links = name, table, brought, links
+        self._headers, self.mark = headers, mark
+        self._on = [str(place) for place in range(len(links))]
+        keys = pl.DataFrame(
+            {on: link.key(table, link.other) for on, link in zip(self._on, links, strict=True)}
+        )
+        self._index = (
+            keys.with_row_index("first")
+            .group_by(self._on)
+            .agg(pl.col("first").first(), last=pl.col("first").last())
+        )
+        self._rows = self._matched = self._missed = 0
+        self._example: str | None = None
+
+    def apply(self, frame: pl.DataFrame) -> pl.DataFrame:
+        keys = pl.DataFrame(
+            {on: link.key(frame, link.own) for on, link in zip(self._on, self._links, strict=True)}
+        )
+        first, last = keys.join(self._index, on=self._on, how="left", maintain_order="left").select(
+            "first", "last"
+        )
+        for row in (first != last).arg_true().head(1):
+            key = described(self._table, [link.other for link in self._links], self._headers, first[row])
+            lines = " and ".join(str(self._table[LINE][each[row]]) for each in (first, last))
+            raise DataError(
+                f"{self._name} holds {key} twice (lines {lines}), so a look-up has two answers. Remove one, "
+                "add a column to the join's on, or give the join a where."
+            )
+        self._rows, self._matched = self._rows + frame.height, self._matched + first.count()
+        frame = flagged(frame, [link.own for link in self._links if link.is_dated], [FAULT])
+        return frame.hstack(
+            [*self._brought.select(pl.all().gather(first)).get_columns(), first.is_null().alias(self.mark)]
+        )
+
+    def count_kept(self, frame: pl.DataFrame) -> None:
+        missed, own = frame[self.mark].arg_true(), [link.own for link in self._links]
+        self._missed += len(missed)
+        if len(missed) and not self._example:
+            self._example = described(frame, own, own, missed[0])
+
+    def summary(self) -> list[str]:
+        return [f"data.join ({self._name}): has a match for {self._matched:,} of {rows(self._rows)}"]
+
+    def notices(self) -> list[str]:
+        if self._rows and not self._matched:
+            theirs = (
+                described(self._table, [link.other for link in self._links], self._headers, 0)
+                if self._table.height
+                else "no row"
+            )
+            ours = f"The data has {self._example}, and it" if self._example else "It"
+            raise DataError(f"No row has a match in {self._name}. {ours} has {theirs}. Check the join's on.")
+        notice = f"{self._name} has no match for {rows(self._missed)}, where its columns are empty. The first has {self._example}."
+        return [Attention(notice)] if self._missed else []

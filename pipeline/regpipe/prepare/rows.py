@@ -1,0 +1,118 @@
+"""What the steps share: SQL and keys on a typed frame, and the flags that travel with its cells."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from regpipe.errors import DataError
+from regpipe.load import as_text, cleaned
+from regpipe.load.cells.keys import comparable
+from regpipe.load.cells.text import respelled
+from regpipe.load.source import quoted
+from regpipe.load.views import FAULT, FLAGS, TEXT, VALUE, view
+from regpipe.prepare.sql import Sql
+
+
+def rows(count: int) -> str:
+    return f"{count:,} {'row' if count == 1 else 'rows'}"
+
+
+def without(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    """Unlike `drop`, this takes no name for a pattern."""
+    gone = set(names)
+    return pl.DataFrame([each for each in frame if each.name not in gone], height=frame.height)
+
+
+def first_flag(frame: pl.DataFrame, columns: Iterable[str]) -> pl.Series | None:
+    """Each row's first flag among these columns, of which a frame has only those that it needs."""
+    flags = [frame[name] for name in columns if name in frame.columns]
+    return pl.select(pl.coalesce(map(pl.lit, flags))).to_series() if flags else None
+
+
+def flagged(frame: pl.DataFrame, names: Sequence[str], kinds: Sequence[str] = FLAGS) -> pl.DataFrame:
+    """With these cells' flags added to those of their rows."""
+    for kind in kinds:
+        if (flags := first_flag(frame, [kind, *(view(kind, name) for name in names)])) is not None:
+            frame = frame.with_columns(flags.alias(kind))
+    return frame
+
+
+def evaluate(sql: Sql, frame: pl.DataFrame) -> tuple[pl.Series, list[str]]:
+    """The values, and the names whose flags bear on them."""
+    values = {name: frame[view(VALUE, name)] for name in sql.names}
+    texts = {}
+    for name in sql.labels:
+        if view(TEXT, name) in frame.columns:
+            # NA is missing, unless the SQL speaks of it.
+            text, faults = cleaned(frame[view(TEXT, name)]), first_flag(frame, [view(FAULT, name)])
+            is_missing = values[name].is_null() & ~text.is_in(sql.quoted).fill_null(False)
+            texts[name] = text.set(is_missing if faults is None else is_missing & faults.is_null(), None)
+    result, by_value = sql.evaluate(pl.DataFrame(values, height=frame.height), texts)
+    return result, [name for name in sql.names if name in by_value]
+
+
+def holds(sql: Sql, frame: pl.DataFrame) -> tuple[pl.Series, pl.DataFrame]:
+    """Whether a condition holds, and the frame with the faults of the cells that it read."""
+    values, used = evaluate(sql, frame)
+    return sql.as_condition(values), flagged(frame, used, [FAULT])
+
+
+@dataclass(frozen=True)
+class Link:
+    """A column of the data and one of another table. Dates match by value, and the rest as keys do."""
+
+    own: str
+    other: str
+    is_dated: bool
+    twice: pl.Series  # the values that either side spells in two ways
+
+    @classmethod
+    def of(
+        cls, own: str, blank: pl.DataFrame, other: str, table: pl.DataFrame, twice: list[pl.Series], name: str
+    ) -> "Link":
+        dtypes = [blank[view(VALUE, own)].dtype, table[view(VALUE, other)].dtype]
+        if (
+            all(each == pl.Datetime for each in dtypes)
+            and len({getattr(each, "time_zone", None) for each in dtypes}) > 1
+        ):
+            raise DataError(
+                f"{own} cannot be matched with {name}, since only one side's times have a zone. Give both "
+                "one."
+            )
+        return cls(own, other, all(each in (pl.Date, pl.Datetime) for each in dtypes), pl.concat(twice))
+
+    def key(self, frame: pl.DataFrame, name: str) -> pl.Series:
+        if self.is_dated:
+            return frame[view(VALUE, name)].cast(pl.Datetime("us"))
+        return respelled(typed(frame, name), lambda cells: comparable(cleaned(as_text(cells)), self.twice))
+
+
+def typed(frame: pl.DataFrame, name: str) -> pl.Series:
+    return frame[view(TEXT if view(TEXT, name) in frame.columns else VALUE, name)]
+
+
+def described(frame: pl.DataFrame, names: Iterable[str], headers: Iterable[str], row: int) -> str:
+    """A row's keys, as in `site = Leeds, day = 2026-01-31`."""
+    values = (
+        frame[view(VALUE, name)] if frame[view(VALUE, name)].dtype.is_temporal() else typed(frame, name)
+        for name in names
+    )
+    cells = (as_text(each.slice(row, 1))[0] for each in values)
+    return ", ".join(f"{header} = {quoted(cell or '')}" for header, cell in zip(headers, cells, strict=True))
+
+
+class Step:
+    """Takes the frames one by one, the first of them without rows, and keeps count."""
+
+    def apply(self, frame: pl.DataFrame) -> pl.DataFrame:
+        raise NotImplementedError
+
+    def count_kept(self, frame: pl.DataFrame) -> None:
+        """Is shown the rows that have passed all the steps."""
+
+    def summary(self) -> list[str]:
+        return []
+
+    def notices(self) -> list[str]:
+        return []

@@ -1,0 +1,169 @@
+"""The prepared rows in batches, and the account of how they came about."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import polars as pl
+
+from regpipe.config.data import DataConfig, Shaping
+from regpipe.errors import DataError
+from regpipe.load import Attention, Request, TypedInput, read_source
+from regpipe.load.cells.dtypes import kind_of
+from regpipe.load.guards.codes import CodeWatch
+from regpipe.load.sheet.headers import BAD, CENSORED, FILE, HELD_OUT, ROW
+from regpipe.load.source import counting, size_in_memory
+from regpipe.load.views import FAULT, model
+from regpipe.prepare.plan import Plan
+from regpipe.prepare.rows import flagged, rows
+from regpipe.prepare.unpivot import Unpivot
+from regpipe.schema.account import Account, ColumnReading
+from regpipe.schema.roles import Roles
+
+NO_SHAPING = Shaping()
+
+
+def open_table(
+    data: DataConfig,
+    roles: Roles,
+    folder: Path,
+    scratch: Path,
+    batch_bytes: int,
+    shaping: Shaping = NO_SHAPING,
+) -> "PreparedTable":
+    """Read the whole input. What does not fit in `batch_bytes` waits in `scratch`."""
+
+    def read(request: Request) -> TypedInput:
+        return read_source(data, request, folder, scratch, batch_bytes)
+
+    return PreparedTable(data, shaping, roles, read, (folder, scratch), batch_bytes)
+
+
+class PreparedTable:
+    def __init__(
+        self,
+        data: DataConfig,
+        shaping: Shaping,
+        roles: Roles,
+        read: Callable[[Request], TypedInput],
+        places: tuple[Path, Path],
+        batch_bytes: int,
+    ) -> None:
+        self._plan = plan = Plan(data, shaping, roles, read, places)
+        self._notices: list[str] = []
+        self._id, self._batch_bytes, self._censored = data.id, batch_bytes, 0
+        self._rows_per_line = next((len(step.columns) for step in plan.steps if isinstance(step, Unpivot)), 1)
+        self.estimated_rows = plan.main.survey.rows * self._rows_per_line
+        self.columns = tuple(
+            ColumnReading(
+                name=name, input_name=own, kind=kind_of(plan.blank[own].dtype), how=plan.how.get(own)
+            )
+            for name in roles.by_column
+            if (own := plan.own.get(name))
+        )
+        self._keys = list(
+            {plan.own[name] for name, role in roles.by_column.items() if role == "key" and name in plan.own}
+        )
+        settings = [
+            source.settings for each in (plan.main, *plan.side_inputs) for source in each.survey.sources
+        ]
+        rules = {each.censored for each in settings} - {None}
+        has = {
+            CENSORED: bool(rules),
+            BAD: any(each.bad_values == "exclude" for each in settings),
+            HELD_OUT: bool(shaping.exclude) or "exclude" in rules,
+        }
+        self._flags = [name for name, is_there in has.items() if is_there]
+        self._shown = [name for name in plan.shown if name not in roles.conditions]
+        self._added = [ROW, *[FILE] * (FILE in plan.blank.columns), *self._flags, *roles.conditions]
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        """The rows that pass `where`, typed and in input order. They can be had once."""
+        plan, held, size = self._plan, list[pl.DataFrame](), 0
+        for frame in self._frames():
+            per_row = 1 + size_in_memory(frame) // max(1, frame.height)
+            for part in frame.iter_slices(max(1, min(frame.height, self._batch_bytes // per_row))):
+                if held and size + per_row * part.height > self._batch_bytes:
+                    yield pl.concat(held)
+                    held, size = [], 0
+                held.append(part)
+                size += per_row * part.height
+        for watch in plan.watches.values():
+            watch.check(plan.sql_text)
+        self._notices = [notice for step in plan.steps for notice in step.notices()]
+        if not held and plan.where:
+            unknown = (
+                f" In {plan.where.unknown:,} of them, a cell that it needs is empty."
+                if plan.where.unknown
+                else ""
+            )
+            raise DataError(
+                f"{plan.where.sql} keeps none of the {self.estimated_rows:,} rows of "
+                f"{plan.main.described}.{unknown}"
+            )
+        yield pl.concat(held)
+
+    def _frames(self) -> Iterator[pl.DataFrame]:
+        plan, done = self._plan, 0
+        for whole in plan.main.frames(plan.bad):
+            # `unpivot` repeats the other columns, so it is given a few rows at a time.
+            room = self._batch_bytes * whole.height // (size_in_memory(whole) * self._rows_per_line + 1)
+            for frame in whole.iter_slices(max(1_000, min(room, whole.height))):
+                rows = frame.with_columns(counting(done + 1, frame.height).alias(ROW))
+                for step in plan.steps:
+                    rows = step.apply(rows)
+                    if isinstance(step, Unpivot):
+                        rows = rows.with_columns(counting(done + 1, rows.height).alias(ROW))
+                done += frame.height * self._rows_per_line
+                yield self._finished(rows)
+
+    def _finished(self, frame: pl.DataFrame) -> pl.DataFrame:
+        frame = flagged(frame, [model(column.input_name) for column in self.columns])
+        frame = frame.with_columns(
+            pl.lit(None, pl.String).alias(name) for name in self._flags if name not in frame.columns
+        )
+        fitted = frame.filter(pl.col(HELD_OUT).is_null()) if HELD_OUT in self._flags else frame
+        if FAULT in frame.columns:  # a bad cell does no harm in a row that is excluded
+            faults = (
+                pl.when(pl.col(HELD_OUT).is_null()).then(FAULT) if HELD_OUT in self._flags else pl.col(FAULT)
+            )
+            frame = frame.with_columns(self._plan.bad.reasons(frame.select(faults).to_series()).alias(BAD))
+        for name, watch in self._plan.watches.items():
+            if isinstance(watch, CodeWatch):
+                watch.see(fitted[name])
+            else:
+                watch.see(fitted[name], [fitted[key] for key in self._keys])
+        for step in self._plan.steps:
+            step.count_kept(fitted)
+        self._censored += frame[CENSORED].count() if CENSORED in self._flags else 0
+        return pl.DataFrame([frame[name] for name in (*self._shown, *self._added)])
+
+    def account(self) -> Account:
+        """Once all the batches have been taken."""
+        plan, inputs = self._plan, self._plan.main.inputs()
+        notices = [
+            notice for each in (plan.main, *plan.side_inputs) for notice in each.notices()
+        ] + self._notices
+        steps = [line for step in plan.steps for line in step.summary()]
+        return Account(
+            inputs=inputs,
+            columns=self.columns,
+            how=(
+                *plan.main.how(),
+                *(f"{each.described}: {how}" for each in plan.side_inputs for how in each.how()),
+            ),
+            rows_read=sum(each.rows for each in inputs) * self._rows_per_line,
+            removed_by_where=plan.where.removed if plan.where else 0,
+            removed_by_empty_cell=plan.where.unknown if plan.where else 0,
+            notices=tuple(map(str, notices)),
+            attention=tuple(str(notice) for notice in notices if isinstance(notice, Attention)),
+            id_column=plan.own.get(self._id or ""),
+            rows_per_line=self._rows_per_line,
+            side_inputs=tuple(
+                each.model_copy(update={"lines": ()}) for side in plan.side_inputs for each in side.inputs()
+            ),
+            steps=(
+                *steps,
+                *[f"censored: {rows(self._censored)} with a value beyond a limit"]
+                * (CENSORED in self._flags),
+            ),
+        )
