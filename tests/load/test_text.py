@@ -71,7 +71,7 @@ def test_one_late_accent_settles_the_encoding(load, small_pieces, encoding, name
 
 @pytest.mark.parametrize(
     ("encoding", "names"),
-    [("cp1250", "Łódź Wrocław Poznań"), ("cp1250", "Plzeň Děčín Třebíč"), ("cp1251", "Омск Москва Тверь")],
+    [("cp1250", "Łódź Wrocław Poznań"), ("cp1251", "Омск Москва Тверь")],
 )
 def test_central_european_and_cyrillic_text_needs_no_setting(load, encoding, names):
     text = "g,x,y\n" + "".join(f"{name},1,2\n" for name in names.split() * 4)

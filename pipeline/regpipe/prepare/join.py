@@ -74,5 +74,6 @@ class Join(Step):
             )
             ours = f"The data has {self._example}, and it" if self._example else "It"
             raise DataError(f"No row has a match in {self._name}. {ours} has {theirs}. Check the join's on.")
-        notice = f"{self._name} has no match for {rows(self._missed)}, where its columns are empty. The first has {self._example}."
+        notice = f"{self._name} has no match for {rows(self._missed)}, where its columns are empty."
+        notice += f" The first has {self._example}."
         return [Attention(notice)] if self._missed else []

@@ -28,6 +28,7 @@ from regpipe.prepare.where import RowCondition, Where
 from regpipe.schema.roles import Roles
 
 NO_KEYS = pl.Series("text", dtype=pl.String)
+KEY: Use = "sql"  # how the key of a join is read
 REASON = "reason"
 
 
@@ -62,6 +63,7 @@ class Plan:
         self.own: dict[str, str] = {}  # the config's names -> the table's
         self.how: dict[str, str | None] = {}  # by the table's names
         self.steps: list[Step] = []
+        self.blank = pl.DataFrame()  # the columns so far
         self._twice: dict[str, pl.Series] = {}
         self._matched: dict[str, str] = {}
         self.where = Where(Sql(data.where, "data.where", self._now)) if data.where else None
@@ -85,7 +87,7 @@ class Plan:
         links |= (keys := {name: "data.join" for join in data.join for name in join.on})
         self._request = whole = Request(
             roles.by_column,
-            dict.fromkeys(links, "sql") | views,
+            dict.fromkeys(links, KEY) | views,
             links,
             [data.id] if data.id else [],
             asked_by=links | asked_by,
@@ -245,7 +247,7 @@ class Plan:
         suffix, taken, left = f"_{stem or 'joined'}", set(map(fold, self.shown)), self._left
         keys = {f".key{n}": header for n, header in enumerate(join.on.values())}
         where = Where(Sql(join.where, "data.join.where", self._now)) if join.where else None
-        views = dict.fromkeys(keys, "sql") | _uses([where.sql] if where else []) | dict(left.views)
+        views = dict.fromkeys(keys, KEY) | _uses([where.sql] if where else []) | dict(left.views)
         bases = {name: name[: -len(suffix)] for name in left.names if fold(name).endswith(fold(suffix))}
         request = replace(
             left,

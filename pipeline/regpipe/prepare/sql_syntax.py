@@ -4,9 +4,8 @@ import re
 import unicodedata
 from typing import Any, ClassVar
 
-from sqlglot import Dialect, exp, generator, parser, tokens
+from sqlglot import Dialect, TokenType, exp, generator, parser, tokens
 from sqlglot.errors import ParseError, SqlglotError
-from sqlglot.tokens import TokenType
 
 MAX_DEPTH = 25
 QUOTED = r"""'(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`|--.*"""

@@ -73,8 +73,8 @@ class Evaluation:
 
     def of(self, tree: exp.Expr) -> pl.Series:
         root = exp.Paren(this=tree.copy())
-        for node in list(root.find_all(exp.Column)):
-            node.replace(self._column(node))
+        for column in list(root.find_all(exp.Column)):
+            column.replace(self._column(column))
         for node in reversed(list(root.dfs())[1:]):
             if (better := self._rewritten(node)) is not node:
                 node.replace(better)
@@ -157,8 +157,8 @@ class Evaluation:
             if is_short and (start := self._value(node.left)).dtype == pl.Date:
                 node.left.replace(self._named(start.cast(MOMENT)))
             return self._named(self._value(node))
-        left, right = sides = [self._value(node.left), self._value(node.right)]
-        if not any(each.dtype in (pl.Date, pl.Datetime) for each in sides):
+        left, right = self._value(node.left), self._value(node.right)
+        if not any(each.dtype in (pl.Date, pl.Datetime) for each in (left, right)):
             return self._named(self._value(node))
         if isinstance(node, exp.Add) and left.dtype.is_numeric():
             left, right = right, left
@@ -192,10 +192,11 @@ class Evaluation:
         is_counted = any(dtype.is_numeric() for dtype in dtypes)
         if is_dated and is_counted:
             raise SqlSlip("it compares a date with a number. Write a date in quotes, as '2026-01-31'.")
-        common = MOMENT if is_dated else pl.Float64() if is_counted else None
-        common = common or (pl.Boolean() if pl.Boolean in dtypes else None)
+        if not (is_dated or is_counted or pl.Boolean in dtypes):
+            return
+        common: pl.DataType = MOMENT if is_dated else pl.Float64() if is_counted else pl.Boolean()
         for each, dtype in zip(sides, dtypes, strict=True):
-            if common is None or dtype == common or dtype.is_numeric() or dtype == pl.Null:
+            if dtype == common or dtype.is_numeric() or dtype == pl.Null:
                 continue
             values = _converted(pl.Series([each.name]) if each.is_string else self._value(each), common)
             if each.is_string and values.has_nulls():

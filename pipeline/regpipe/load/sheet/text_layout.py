@@ -55,8 +55,8 @@ def records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
 
 def lay_out(source: Source, head: str, wanted: Sequence[str]) -> TextLayout:
     lines, settings = head.split("\n"), source.settings
-    for n, line in enumerate(lines if settings.comment or settings.header_line else ()):
-        is_comment = settings.comment and line.lstrip().startswith(settings.comment)
+    for n, text in enumerate(lines if settings.comment or settings.header_line else ()):
+        is_comment = settings.comment and text.lstrip().startswith(settings.comment)
         if n + 1 < (settings.header_line or 0) or (is_comment and n + 1 != settings.header_line):
             lines[n] = ""
     head = "\n".join(lines)

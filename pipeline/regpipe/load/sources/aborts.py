@@ -19,11 +19,13 @@ _one_at_a_time = threading.Lock()  # a process has one handler
 _outcomes: list[Future[Any]] = []
 
 
-@ctypes.CFUNCTYPE(None, ctypes.c_int)
 def _on_abort(number: int) -> None:
     if not _outcomes[-1].done():
         _outcomes[-1].set_exception(OSError("it gives a length that cannot be right"))
     threading.Event().wait()
+
+
+_HANDLER = ctypes.CFUNCTYPE(None, ctypes.c_int)(_on_abort)
 
 
 def surviving(read: Callable[[], T]) -> T:
@@ -43,7 +45,7 @@ def surviving(read: Callable[[], T]) -> T:
     install.argtypes, install.restype = (ctypes.c_int, ctypes.c_void_p), ctypes.c_void_p
     with _one_at_a_time:
         _outcomes[:] = [outcome]
-        usual = install(signal.SIGABRT, ctypes.cast(_on_abort, ctypes.c_void_p))
+        usual = install(signal.SIGABRT, ctypes.cast(_HANDLER, ctypes.c_void_p))
         threading.Thread(target=run, daemon=True).start()
         try:
             return outcome.result()
