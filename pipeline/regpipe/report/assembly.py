@@ -129,6 +129,7 @@ def _closed(parts: Iterator[ReportPart], run: SavedRun) -> Iterator[ReportPart]:
 
 def _parts(subject: Subject, settings: ReportConfig, blank: ReportPart) -> Iterator[ReportPart]:
     compact = settings.detail == "compact" and "group.html" not in blank.theme.overrides
+    compact = compact and not any(writer.full_pages for writer in subject.writers)
     yield from _of_groups(subject, blank, compact and subject.groups.height > MOST_WITHOUT_CARDS)
     for index, tables in enumerate(every_row.stretches(subject) if settings.listing else ()):
         yield replace(blank, listing=tables, starts_listing=not index)

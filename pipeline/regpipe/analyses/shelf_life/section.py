@@ -177,7 +177,7 @@ class ShelfLifeSection(SectionWriter[ShelfLifeConfig]):
         columns = [
             TableColumn(" / ".join(map(labels.name, names)), shown[NAME].to_list(), text=True),
             TableColumn("Limited by", list(map(cell, shown["attribute"])), text=True),
-            figures(f"Supported, {labels.title(self._time)}", map(self._life, shown["supported"])),
+            *self._lives(shown),
             *[TableColumn("Studies without one", list(map(cell, shown["lacking"])))] * any(shown["lacking"]),
         ]
         note = "Among the studies in this report. " * self.run.partial + _cut(products)
@@ -186,22 +186,27 @@ class ShelfLifeSection(SectionWriter[ShelfLifeConfig]):
     def _table(self) -> Table:
         shown, settings = self._studies.head(MOST_LISTED).sort(STUDY), self.settings
         title = " / ".join(map(self.subject.labels.name, self._keys))
-        lives = shown.select("shelf_life", "supported").iter_rows()
         columns = [
             *[TableColumn(title, shown[NAME].to_list(), text=True)] * bool(title),
             TableColumn("Model", [MODELS.get(each, UNDEFINED) for each in shown["model"]], text=True),
             TableColumn("Slopes p", list(map(_p, shown["slopes_p_value"]))),
             TableColumn("Intercepts p", list(map(_p, shown["intercepts_p_value"]))),
-            figures(
-                "Shelf life", ("endless" if cap and life is None else self._life(life) for life, cap in lives)
-            ),
             TableColumn("Limit", list(map(cell, shown["limit"]))),
             TableColumn("Limiting batch", list(map(cell, shown["limiting_batch"]))),
-            figures("Supported", map(self._life, shown["supported"])),
+            *self._lives(shown),
         ]
         level = percent(self.run.model.level)
         method = METHOD.format(alpha=settings.pool_alpha, level=level, **dict(settings.extrapolate))
         return Table("Studies" if title else "The study", columns, _cut(self._studies) + method)
+
+    def _lives(self, studies: pl.DataFrame) -> list[TableColumn]:
+        rows = studies.select("shelf_life", "supported").rows()
+        return [
+            figures(
+                "Shelf life", ("endless" if cap and life is None else self._life(life) for life, cap in rows)
+            ),
+            figures("Supported", (self._life(cap) for _, cap in rows)),
+        ]
 
     def _points(self, studies: pl.DataFrame, wanted: list[int]) -> pl.DataFrame:
         """Of each study's shortest-lived batches, and of those wanted."""

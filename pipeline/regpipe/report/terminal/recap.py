@@ -4,6 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
+from regpipe.analyses import SET_ASIDE
 from regpipe.engine.console import Console
 from regpipe.report.groups import NAME, group_name
 from regpipe.report.numbers import count
@@ -64,7 +65,9 @@ def _groups(run: SavedRun) -> str:
 
 def _rows(run: SavedRun) -> str:
     manifest = run.manifest
-    parts = [f"{manifest.rows_used:,} used", f"{sum(manifest.rows_excluded.values()):,} excluded"]
+    aside = sum(manifest.rows_excluded.get(reason, 0) for reason in SET_ASIDE)
+    parts = [f"{manifest.rows_used:,} used", *[f"{aside:,} set aside"] * bool(aside)]
+    parts.append(f"{sum(manifest.rows_excluded.values()) - aside:,} excluded")
     if manifest.data.removed_by_where:
         parts.append(f"{manifest.data.removed_by_where:,} removed by where")
     if manifest.data.removed_by_empty_cell:
