@@ -20,22 +20,7 @@ PATIENCE = 300  # seconds; only a hang should reach it
 
 # Imports take most of a small run's time, so commands fork from a process that has done nothing else.
 FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(
-    [
-        "pytest",
-        "regpipe.cli.commands",
-        "regpipe.stages",
-        "regpipe.deliver.mailing",
-        "regpipe.report.assembly",
-        "regpipe.report.pdf.binding",
-        "regpipe.report.plots.drawing",
-        "weasyprint",
-        "sqlalchemy.dialects.postgresql",
-        "sqlalchemy.dialects.sqlite",
-        "psycopg",
-        "botocore.session",
-    ]
-)
+FORKS.set_forkserver_preload(["tests.preloaded"])  # found from the root, where pytest is run
 
 
 def toml(value):
