@@ -1,4 +1,5 @@
 import math
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -9,9 +10,11 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from typer.testing import CliRunner
 
 from jobs import contents
 from partitioned import forced
+from regpipe.cli.commands import app
 from regpipe.config.delivery import PublishConfig
 from regpipe.deliver.outcome import Outcome
 from regpipe.deliver.sql_tables import ResultsDatabase
@@ -216,3 +219,10 @@ def test_a_file_that_is_no_database_is_left_alone(job):
     before = (job.folder / "data.csv").read_bytes()
     assert "not a database" in job.configure(publish={"database": "sqlite:///data.csv"})(exits=4).stderr
     assert (job.folder / "data.csv").read_bytes() == before
+
+
+def test_a_destination_that_cannot_be_loaded_stops_no_other(job, hook, monkeypatch):
+    job.configure(publish={"database": "sqlite:///a.db"}, webhook={"url_env": "CHAT_URL"})("fit")
+    monkeypatch.setitem(sys.modules, "regpipe.deliver.publish", None)
+    assert CliRunner().invoke(app, ["deliver", str(job.file)]).exit_code == 4
+    assert "[publish] failed" in hook.posts[0].json["problems"][0]

@@ -24,10 +24,10 @@ class Destination(Protocol):
         """Sends what the run's receipts do not show as sent, and notes what became of it."""
 
 
-def configured(config: Config) -> list[tuple[str, Destination, Any]]:
-    """The name, module and section of each destination that the config has."""
-    return [
-        (name, import_module(f"regpipe.deliver.{module}"), section)
-        for name, module in DESTINATIONS.items()
-        if (section := getattr(config, name))
-    ]
+def configured(config: Config) -> dict[str, Any]:
+    """The sections that the config has, by name."""
+    return {name: section for name in DESTINATIONS if (section := getattr(config, name))}
+
+
+def destination(name: str) -> Destination:
+    return import_module(f"regpipe.deliver.{DESTINATIONS[name]}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from regpipe.config import Config
-from regpipe.deliver.destinations import DESTINATIONS, configured
+from regpipe.deliver.destinations import DESTINATIONS, configured, destination
 from regpipe.deliver.outcome import Delivery, Outcome
 from regpipe.engine.progress import Progress
 from regpipe.engine.workers import Workers
@@ -41,9 +41,9 @@ def deliver(run: SavedRun, config: Config, workers: Workers, progress: Progress)
     with outcome.attempt("The delivery failed"), output.temporary("delivery") as scratch:
         delivery = Delivery(run, output, Receipts.read(run.folder), scratch, workers, progress, outcome)
         delivery.save_receipts()  # from here on, even a trial waits to be archived and published
-        for name, destination, section in configured(config):
+        for name, section in configured(config).items():
             with outcome.attempt(f"The delivery to [{name}] failed"):
-                destination.send(section, delivery)
+                destination(name).send(section, delivery)
         for step in delivery.afterwards:
             step()
         if outcome.failures:

@@ -2,7 +2,7 @@
 
 from regpipe.analyses import TABLES
 from regpipe.config import Config
-from regpipe.deliver.destinations import configured
+from regpipe.deliver.destinations import configured, destination
 from regpipe.deliver.outcome import Outcome
 from regpipe.errors import ConfigError, did_you_mean
 
@@ -28,9 +28,9 @@ def check_ready(config: Config) -> None:
     from regpipe.deliver.owners import read_recipients
 
     check_settings(config)
-    for _, destination, section in configured(config):
+    for name, section in configured(config).items():
         try:
-            destination.check(section, config.folder)
+            destination(name).check(section, config.folder)
         except ConfigError as error:
             raise ConfigError(f"{config.file}: {error}") from None
     if config.email and (file := config.email.recipients):
@@ -42,9 +42,9 @@ def check_ready(config: Config) -> None:
 def connect(config: Config) -> Outcome:
     """For `validate --connect`: tries every destination, and sends nothing."""
     outcome = Outcome()
-    for name, destination, section in configured(config):
+    for name, section in configured(config).items():
         with outcome.attempt(f"[{name}] cannot be used"):
-            outcome.done.append(f"[{name}] {destination.connect(section, config.folder)}")
+            outcome.done.append(f"[{name}] {destination(name).connect(section, config.folder)}")
     if not configured(config):
         outcome.notices.append("The config has no destination to connect to.")
     return outcome

@@ -17,7 +17,7 @@ from regpipe.config.delivery import PublishConfig
 from regpipe.deliver.storage import check_writable
 from regpipe.engine import database
 from regpipe.errors import ConfigError, DeliveryError
-from regpipe.load.cells.spellings import as_text
+from regpipe.load.cells.text import as_text
 from regpipe.runs.saved import SavedRun
 from regpipe.schema.names import beside_keys
 
