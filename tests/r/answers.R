@@ -3,6 +3,10 @@
 suppressPackageStartupMessages({ library(jsonlite); library(sandwich); library(lmtest) })
 invisible(Sys.setlocale("LC_COLLATE", "C"))
 
+source(file.path(dirname(sub("--file=", "", grep("--file=", commandArgs(), value = TRUE))), "features.R"))
+
+level_of <- function(case) if (is.null(case$level)) 0.95 else case$level
+
 weigh <- function(rows, case) if (is.null(case$weights)) rep(1, nrow(rows)) else eval(str2lang(case$weights), rows)
 
 usable <- function(rows, case) {
@@ -35,14 +39,14 @@ diagnostics <- function(fit, y, x, w) {
   found
 }
 
-group_answers <- function(rows, case) {
+group_answers <- function(rows, case, whole = TRUE) {
   formula <- as.formula(case$formula)
   rows <- usable(rows, case)
   if (!is.null(case$order_by)) rows <- rows[order(rows[[case$order_by]]), ]
   for (name in names(case$reference)) rows[[name]] <- relevel(factor(rows[[name]]), case$reference[[name]])
   rows$.w <- weigh(rows, case)
   fit <- if (is.null(case$weights)) lm(formula, rows) else lm(formula, rows, weights = .w)
-  level <- if (is.null(case$level)) 0.95 else case$level
+  level <- level_of(case)
   estimate <- coef(fit)
   kept <- !is.na(estimate)
   df <- if (is.null(case$cluster)) fit$df.residual else length(unique(rows[[case$cluster]])) - 1
@@ -53,6 +57,11 @@ group_answers <- function(rows, case) {
   # R before 4.3 credits an offset to R^2 and F.
   y <- c(model.response(fit$model)) - if (is.null(fit$offset)) 0 else fit$offset
   x <- model.matrix(fit)[, kept, drop = FALSE]
+  found <- list(g = rows$g[1], largest_hat = max(hatvalues(fit)), condition = kappa(x, exact = TRUE),
+    coefficients = list(term = names(estimate), estimate = estimate, std_error = se, statistic = estimate / se,
+      p_value = 2 * pt(-abs(estimate / se), df), conf_low = estimate - margin, conf_high = estimate + margin))
+  if (!is.null(case$method)) return(c(found[1:3], huber_answers(fit, y, x, rows, level)))
+  if (!whole) return(found)
   intercept <- attr(terms(fit), "intercept")
   z <- x[, seq_len(ncol(x)) > intercept, drop = FALSE]
   plain <- summary(lm(if (!ncol(z)) y ~ 1 else if (intercept) y ~ z else y ~ 0 + z, weights = rows$.w))
@@ -69,15 +78,12 @@ group_answers <- function(rows, case) {
     }
   }
   table <- anova(fit)
-  found <- list(
-    g = rows$g[1], largest_hat = max(hatvalues(fit)), condition = kappa(x, exact = TRUE),
-    coefficients = list(term = names(estimate), estimate = estimate, std_error = se, statistic = estimate / se,
-      p_value = 2 * pt(-abs(estimate / se), df), conf_low = estimate - margin, conf_high = estimate + margin),
+  found <- c(found, list(
     glance = glance,
     anova = list(term = rownames(table), df = table$Df, sumsq = table$`Sum Sq`, meansq = table$`Mean Sq`,
       statistic = table$`F value`, p_value = table$`Pr(>F)`),
     augmented = list(.row = rows$.row, .fitted = fitted(fit), .resid = resid(fit), .hat = hatvalues(fit),
-      .sigma = lm.influence(fit)$sigma, .cooksd = cooks.distance(fit), .std_resid = rstandard(fit)))
+      .sigma = lm.influence(fit)$sigma, .cooksd = cooks.distance(fit), .std_resid = rstandard(fit))))
   if (all(kept) && is.null(case$standard_errors)) {
     new <- within(head(rows, 3), { x <- x + 0.5; z <- z * 1.25 })
     at <- function(kind) predict(fit, new, interval = kind, level = level, se.fit = TRUE, weights = weigh(new, case))
@@ -86,6 +92,8 @@ group_answers <- function(rows, case) {
     found$new <- new$.row
     found$predictions <- list(.fitted = mean$fit[, 1], .se_fit = mean$se.fit, .conf_low = mean$fit[, 2],
       .conf_high = mean$fit[, 3], .pred_low = single[, 2], .pred_high = single[, 3])
+    back <- switch(deparse(formula[[2]]), "log(y)" = exp, "sqrt(y)" = function(root) (root * (root > 0))^2)
+    if (!is.null(back)) found$predictions[c(".response", ".response_low", ".response_high")] <- asplit(back(single), 2)
   }
   found
 }
@@ -108,8 +116,9 @@ answers <- function(case) {
   data <- read.csv(case$data, check.names = FALSE, na.strings = "")
   data$.row <- seq_len(nrow(data))
   data$day <- as.Date(data$day)
-  list(groups = unname(lapply(split(data, data$g), function(rows) attempt(group_answers(rows, case)))),
-    pooling = if (is.null(case$standard_errors)) attempt(pooling(data, case)))
+  list(groups = unname(lapply(split(data, data$g), function(rows)
+      c(attempt(group_answers(in_period(rows, case, "baseline"), case)), feature_answers(rows, case, data)))),
+    pooling = if (is.null(c(case$standard_errors, case$method))) attempt(pooling(in_period(data, case, "baseline"), case)))
 }
 
 files <- commandArgs(trailingOnly = TRUE)

@@ -43,6 +43,23 @@ FIXED = [
     {"formula": "y ~ x + z", "standard_errors": "cluster", "cluster": "firm"},
     {"formula": "y ~ x", "standard_errors": "newey-west", "lags": 3, "order_by": "day"},
     {"formula": "y ~ x + z", "standard_errors": "newey-west", "order_by": "day", "weights": "w"},
+    {"formula": "y ~ x + f", "method": "huber"},
+    {"formula": "log(y) ~ x + I(2 * x) + offset(z / 50)", "method": "huber", "weights": "w"},
+    {"formula": "sqrt(y) ~ x", "rivals": ["sqrt(y) ~ x + z", "sqrt(y) ~ poly(x, 2) + w"]},
+    {"formula": "y ~ poly(x, 2)", "order_by": "firm", "rolling": {"window": 12, "step": 5}},
+    {"formula": "y ~ x", "order_by": "day", "rolling": {"window": "250d"}, "standard_errors": "HC1"},
+    {"formula": "y ~ x", "order_by": "day", "rolling": {"window": 16}, "method": "huber"},
+    {
+        "formula": "y ~ x + z",
+        "order_by": "day",
+        "monitor": {"baseline": "day < '2020-10-01'"},
+        "weights": "w",
+    },
+    {
+        "formula": "log(y) ~ x",
+        "order_by": "firm",
+        "monitor": {"baseline": "firm < 8", "reporting": "firm > 8"},
+    },
 ]
 
 RESPONSES = ["y"] * 5 + ["log(y)", "sqrt(y)", "I(y/z)", "y * 100", "scale(y)"]
@@ -98,9 +115,31 @@ def random_case(seed):
     case |= draw.choice(
         [{}] * 3 + [{"level": 0.99}, {"reference": {"f": "b"}} if "f" in variables[1:] else {}]
     )
-    return case | draw.choice(
+    case |= draw.choice(
         [{}] * 7
         + [{"standard_errors": kind} for kind in ("HC0", "HC1", "HC2", "HC3")]
         + [{"standard_errors": "cluster", "cluster": "firm"}]
         + [{"standard_errors": "newey-west", "order_by": "day", **lags} for lags in ({}, {"lags": 2})]
     )
+    return case | features(case, draw, narrow=len(variables) < 3)
+
+
+def features(case, draw, narrow):
+    """Some cases get further fits, alone or together. R can read these conditions as they are."""
+    added, response = {}, case["formula"].partition("~")[0]
+    if "standard_errors" not in case and draw.random() < 0.25:
+        added["method"] = "huber"
+    elif draw.random() < 0.12:
+        added["rivals"] = [
+            f"{response}~ {' + '.join(map(draw.choice, draw.sample(SPELLINGS, k)))}" for k in (1, 2)
+        ]
+    order_by = case.get("order_by") or draw.choice(["day", "day", "firm"])  # many rows share a firm
+    if narrow and draw.random() < 0.2:
+        by_rows = [{"window": 45}, {"window": 28, "step": 17}]
+        by_days = [{"window": "290d"}, {"window": "240d", "step": "70d"}] * (order_by == "day")
+        added |= {"order_by": order_by, "rolling": draw.choice(by_rows + by_days)}
+    if narrow and "cluster" not in case and draw.random() < 0.25:
+        cut, later = ("'2020-09-15'", "'2020-10-20'") if order_by == "day" else (9, 10)
+        periods = draw.choice([{}, {"reporting": f"{order_by} >= {later}"}])
+        added |= {"order_by": order_by, "monitor": {"baseline": f"{order_by} < {cut}", **periods}}
+    return added

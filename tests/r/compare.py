@@ -1,4 +1,4 @@
-"""Compares regpipe with R, which needs the packages sandwich, lmtest and jsonlite.
+"""Compares regpipe with R, which needs the packages sandwich, lmtest, MASS and jsonlite.
 
 python tests/r/compare.py [--cases 400] [--seed 0]   random formulas and data sets
 python tests/r/compare.py --save                     R's answers for the everyday tests, made afresh
@@ -19,6 +19,8 @@ import regpipe
 
 HERE = Path(__file__).parent
 SAVED_TABLE, SAVED_ANSWERS = HERE / "table.csv", HERE / "answers.jsonl"
+TABLES = ("coefficients", "glance", "anova", "augmented", "rivals", "rolling", "monitor", "reporting")
+FEATURES = ("huber", "rivals", "rolling", "monitor")
 DIGITS = 7  # R's own limit on the worst of these designs
 
 
@@ -40,9 +42,17 @@ def differences(case, table, answers, tally):
         if reason := _why_incomparable(case, group):
             tally[f"groups left out: {reason}"] += 1
             continue
-        key, rows = pl.col("g") == group["g"][0], [row - 1 for row in group["augmented"][".row"]]
-        ours = {name: getattr(result, name).filter(key) for name in ("coefficients", "glance", "anova")}
-        ours["augmented"] = result.augmented[rows]
+        ours = {}
+        for name in (name for name in TABLES if name in group):
+            if "error" in group[name]:
+                tally[f"{name} left out: R stops with: {group[name]['error'][0]}"] += 1
+            elif ".row" in group[name]:
+                ours[name] = result.augmented[[row - 1 for row in group[name][".row"]]]
+            else:
+                ours[name] = getattr(result, name).filter(g=group["g"][0]).cast({pl.Date: pl.String})
+        tally.update(
+            f"groups compared with {name}" for name in (*ours, case.get("method")) if name in FEATURES
+        )
         if "new" in group:
             new = table[[row - 1 for row in group["new"]]]
             ours["predictions"] = result.predict(new.with_columns(pl.col("x") + 0.5, pl.col("z") * 1.25))
@@ -105,7 +115,8 @@ def main():
             tally["cases that differ"] += 1
             print(f"seed {seed}: {case}", *(line[:400] for line in lines[:3]), sep="\n  ")
     print(f"{len(cases)} cases", *(f"{count} {what}" for what, count in sorted(tally.items())), sep="\n")
-    return int(tally["cases that differ"] > 0 or tally["groups compared"] < 2 * len(cases))
+    untried = any(tally[f"groups compared with {name}"] < len(cases) // 20 for name in FEATURES)
+    return int(tally["cases that differ"] > 0 or untried or tally["groups compared"] < 2 * len(cases))
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ FOLDERS = (
     "fit",
     "calibration",
     "shelf_life",
+    "monitor",
     "checks",
     "changes",
     "misfit",

@@ -52,6 +52,7 @@ ANALYSIS = Analysis(
             "|Find out what changed}.",
         ),
     ),
+    sets_aside=OUTSIDE,
     computation="Monitor",
     section="MonitorSection",
 )

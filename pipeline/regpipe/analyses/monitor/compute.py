@@ -8,7 +8,7 @@ from regpipe.analyses.findings import Found, found
 from regpipe.analyses.fleet import Fleet
 from regpipe.analyses.monitor import IN_BASELINE, IN_REPORTING, NEITHER, REPORTING, MonitorConfig
 from regpipe.analyses.monitor.totals import Totals, baseline_measures
-from regpipe.core.arrays import Floats, defined
+from regpipe.core.arrays import Flags, Floats, defined
 from regpipe.core.distributions import t_critical, t_two_sided
 from regpipe.model.fits import nulled
 from regpipe.model.fitting import FittedBlock
@@ -24,40 +24,30 @@ ROUNDING = 1e-12
 
 
 class Monitor(Computation[MonitorConfig]):
-    @property
-    def _periods(self) -> tuple[pl.Expr, pl.Expr]:
-        """A row whose condition is unknown, as one without a date, is in neither period."""
-        baseline = pl.col(IN_BASELINE)
-        reporting = (
-            pl.col(IN_REPORTING) & ~baseline.fill_null(False) if self.settings.reporting else ~baseline
-        )
-        return baseline.fill_null(False), reporting.fill_null(False)
+    def _periods(self, rows: pl.DataFrame) -> tuple[Flags, Flags]:
+        """Which rows meet each condition. One that is unknown, as for a row without a date, is not met."""
+        reporting = rows[IN_REPORTING] if self.settings.reporting else ~rows[IN_BASELINE]
+        return rows[IN_BASELINE].fill_null(False).to_numpy(), reporting.fill_null(False).to_numpy()
 
     def before_fit(self, rows: pl.DataFrame, threads: int) -> pl.DataFrame:
-        baseline, reporting = self._periods
-        reason = pl.when(reporting).then(pl.lit(REPORTING)).when(~baseline).then(pl.lit(NEITHER))
-        earlier = [pl.col(HELD_OUT)] if HELD_OUT in rows.columns else []
-        return rows.with_columns(pl.coalesce(*earlier, reason).alias(HELD_OUT))
+        reason = _by_period(*self._periods(rows), None, REPORTING, NEITHER)
+        return rows.with_columns(
+            (rows[HELD_OUT].fill_null(reason) if HELD_OUT in rows else reason).alias(HELD_OUT)
+        )
 
     def in_block(self, block: FittedBlock) -> dict[str, Floats]:
         return baseline_measures(block)
 
     @np.errstate(all="ignore")
     def in_partition(self, part: Part) -> Frames:
-        in_baseline, in_reporting = self._periods
-        rows = part.frame.select(
-            period=pl.when(in_baseline).then(pl.lit("baseline")).when(in_reporting).then(pl.lit("reporting")),
-            baseline=in_baseline,
-            reporting=in_reporting,
-            both=in_baseline & pl.col(IN_REPORTING).fill_null(False) if self.settings.reporting else False,
-            sound=pl.col(HELD_OUT).eq_missing(REPORTING)
-            & (pl.col(".bad").is_null() if ".bad" in part.frame else True),
-        )
-        totals, groups = Totals.of(part, rows["sound"].to_numpy()), part.plan.groups
+        (baseline, reporting), groups = self._periods(part.frame), part.plan.groups
+        sound = part.by_row[".excluded"].eq_missing(REPORTING)  # and not excluded, or unreadable, besides
+        totals = Totals.of(part, sound.to_numpy())
+        periods = {"baseline": baseline, "reporting": reporting & ~baseline, "both": reporting & baseline}
         counts = {
-            name: np.bincount(groups.of_row[rows[name].to_numpy()], minlength=len(groups))
-            for name in ("baseline", "reporting", "both")
+            name: np.bincount(groups.of_row[rows], minlength=len(groups)) for name, rows in periods.items()
         }
+        period = _by_period(baseline, reporting, "baseline", "reporting", None)
         table = part.keys.select(
             GROUP,
             n=pl.Series(totals.n).cast(pl.Int64),
@@ -71,7 +61,7 @@ class Monitor(Computation[MonitorConfig]):
             "monitor": table,
             "counts": part.keys.select(GROUP).with_columns(**counts),
             "glance": part.keys.select(GROUP, cv_rmse=nulled(self._cv_rmse(part))),
-            "augmented": pl.DataFrame({".period": rows["period"], ".cusum": nulled(totals.cusum)}),
+            "augmented": pl.DataFrame({".period": period, ".cusum": nulled(totals.cusum)}),
         }
 
     def _change(self, part: Part, totals: Totals) -> dict[str, Floats]:
@@ -102,7 +92,7 @@ class Monitor(Computation[MonitorConfig]):
         return 100 * scatter / np.abs(part.results.measure("mean_response"))
 
     def why_nothing_fitted(self, own: Frames) -> list[str]:
-        empty = not own["counts"]["baseline"].any()
+        empty = not own["counts"]["baseline"].sum()
         return [f"The baseline is empty: no row meets monitor.baseline, {self.settings.baseline}"] * empty
 
     def across(self, fleet: Fleet, own: Frames) -> Output:
@@ -139,3 +129,8 @@ class Monitor(Computation[MonitorConfig]):
             tolerance=self.settings.tolerance,
             extrapolated=pl.col("n_extrapolated") > 0,
         )
+
+
+def _by_period(baseline: Flags, reporting: Flags, *texts: str | None) -> pl.Series:
+    """The first text for the baseline, the second for the reporting period, and the third for neither."""
+    return pl.Series(texts, dtype=pl.String).gather((2 - reporting.astype(np.uint32)) * ~baseline)

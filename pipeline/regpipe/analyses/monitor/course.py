@@ -10,14 +10,14 @@ from regpipe.model.ordering import time_order
 from regpipe.model.own_units import log_rate
 from regpipe.report.groups import GROUP, attach
 from regpipe.report.plots.of_group import floats, response_axis
-from regpipe.report.plots.plot import ALERT, DATA, FAINT, FIT, HALF, Axis, Line, Plot, Points, Rule
+from regpipe.report.plots.plot import ALERT, DATA, FAINT, FIT, HALF, Axis, Line, Plot, Points, Rule, Style
 from regpipe.report.rows import USED, as_number, passes
 from regpipe.report.sections import Subject
 
 TIME = ".time"
 MOST_POINTS, MOST_RULES, REGULAR = 800, 6, 0.95
-HEIGHT = 32  # mm
-PERIODS = {"baseline": DATA, "reporting": replace(ALERT, marker="^"), None: FAINT}
+HEIGHT = 38  # mm
+REPORTING = Style("#1c2733", "^")
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def _absent(rows: pl.DataFrame) -> int:
     return int(np.maximum(np.round(reporting[adjacent] / step) - 1, 0).sum())
 
 
-def plots(subject: Subject, course: Course) -> list[Plot]:
+def plots(subject: Subject, course: Course, is_off: bool) -> list[Plot]:
     rows, labels, model = course.rows, subject.labels, subject.run.model
     order_by, response = str(model.order_by), model.parsed.response
     is_text = any(each.name == order_by and each.kind == "text" for each in subject.run.manifest.data.columns)
@@ -83,7 +83,9 @@ def plots(subject: Subject, course: Course) -> list[Plot]:
     period = rows[".period"].to_numpy()
     changes = np.flatnonzero(period[1:] != period[:-1])
     rules = [Rule(x=(x[at] + x[at + 1]) / 2) for at in changes if len(changes) <= MOST_RULES]
-    shown = {name: style for name, style in PERIODS.items() if (period == name).any()}
+    later = replace(REPORTING, colour=ALERT.colour) if is_off else REPORTING
+    styles = {"baseline": DATA, "reporting": later, None: FAINT}
+    shown = {name: style for name, style in styles.items() if (period == name).any()}
     points = [Points(x[period == name], actual[period == name], style) for name, style in shown.items()]
     over_time = Plot(
         "Actual values, and the line of those expected",
@@ -107,7 +109,7 @@ def plots(subject: Subject, course: Course) -> list[Plot]:
             "Typical difference so far" if rate else "Cumulative difference",
             time,
             Axis("Actual less expected" + f" ({unit})" * bool(unit)),
-            (Rule(y=0), Line(x, cusum, ALERT), Points(x[-1:], cusum[-1:], ALERT, 1.6, 1)),
+            (Rule(y=0), Line(x, cusum, later), Points(x[-1:], cusum[-1:], later, 1.6, 1)),
             HALF,
             HEIGHT,
         ),

@@ -10,14 +10,13 @@ from regpipe.analyses.monitor.course import Course, courses, plots
 from regpipe.model.own_units import log_rate
 from regpipe.report.content import GroupPage, ReportSection, Table, TableColumn
 from regpipe.report.fitted import Group
-from regpipe.report.groups import GROUP, NAME, PAGED, Record, by_group
+from regpipe.report.groups import GROUP, NAME, Record, by_group
 from regpipe.report.numbers import MINUS, UNDEFINED, count, number, percent
 from regpipe.report.sections import SectionWriter
 from regpipe.report.words.tables import figures
 
 TITLE = "Against the baseline"
 MOST_RANKED = 16
-ROW_HEIGHT = 3.9  # mm
 
 
 class MonitorSection(SectionWriter[object]):
@@ -31,7 +30,7 @@ class MonitorSection(SectionWriter[object]):
             return []
         table = by_group(self.run, "monitor", groups).collect().filter(pl.col("n") > 0)
         off = by_group(self.run, "findings", groups).filter(finding="off_baseline").collect()[GROUP]
-        table = table.join(groups.select(GROUP, NAME, PAGED), on=GROUP).with_columns(
+        table = table.join(groups.select(GROUP, NAME), on=GROUP).with_columns(
             **self._percent_bounds(), off=pl.col(GROUP).is_in(off.implode())
         )
         # Totals can be ranked only where all are in one unit.
@@ -71,19 +70,18 @@ class MonitorSection(SectionWriter[object]):
 
     def _ranking(self, table: pl.DataFrame, note: str) -> Table:
         unit = self.subject.labels.unit(self.run.model.parsed.response)
+        level = percent(self.run.model.level)
         totals = [
             figures(name.title() + f" ({unit})" * bool(unit), map(number, table[name]))
             for name in (() if self._is_log else ("actual", "expected", "difference"))
         ]
-        bounds = table.select("low", "high").iter_rows()
         columns = [
             TableColumn("Group", table[NAME].to_list(), text=True),
             TableColumn("Rows", [f"{n:,}" for n in table["n"]]),
             *totals,
-            TableColumn("Change", list(map(_signed, table["percent"]))),
-            TableColumn(
-                f"{percent(self.run.model.level)} interval",
-                [UNDEFINED if low is None else f"{_signed(low)} to {_signed(high)}" for low, high in bounds],
+            *(
+                TableColumn(title, list(map(_signed, table[name])))
+                for title, name in (("Change", "percent"), (f"{level} low", "low"), (f"{level} high", "high"))
             ),
             TableColumn("", ["off baseline" * off for off in table["off"]], text=True),
         ]
@@ -103,7 +101,8 @@ class MonitorSection(SectionWriter[object]):
             sentences = [f"No change can be measured: the reporting period {why}."]
         else:
             sentences = [self._answer(row), " ".join(self._cautions(row, course, group.glance))]
-        drawn = plots(self.subject, course) if course and page.plots else []
+        is_off = any(each.kind == "off_baseline" for each in page.findings)
+        drawn = plots(self.subject, course, is_off) if course and page.plots else []
         section = ReportSection("monitor", "", sentences, drawn, leads=True)
         return replace(page, sections=[*page.sections, section])
 
@@ -142,6 +141,8 @@ class MonitorSection(SectionWriter[object]):
                 f"{count(missing, 'more row')} {'is' if missing == 1 else 'are'} not counted, "
                 "being excluded or missing a value or a prediction."
             )
+        if self.run.model.is_huber:
+            yield "A Huber baseline expects no spikes, so any in this period count as a difference."
         if course and course.absent:
             yield f"By the baseline’s pace, the period also lacks about {count(course.absent, 'row')}."
         if (scatter := glance.get(".cv_rmse", glance.get("cv_rmse"))) is not None:
