@@ -19,7 +19,7 @@ from regpipe.tables.part import Part
 
 RESISTED = ["outlier", "influence"]
 LIGHTER = Style("#1c2733", "D")
-RESISTANT = Style("#009e73", dashes=(3, 1.5))
+RESISTANT = Style("#1c2733", dashes=(3, 1.5))
 MOST_ROWS, MOST_TERMS = 200_000, 3  # in a larger group, a few rows hardly move the line
 PAGE = ".page"
 
@@ -82,8 +82,8 @@ class HuberSection(SectionWriter[None]):
             if None not in (other, row["estimate"]) and (row[".term_index"] is not None or len(theirs) == 1)
         ]
         changes = "; ".join(
-            f"{within(other, row['std_error'])} for {row['term']}, "
-            f"against {within(row['estimate'], row['std_error'])}"
+            f"{within(other, row['std_error'])} for {row['term']} "
+            f"in place of {within(row['estimate'], row['std_error'])}"
             for _, row, other in sorted(pairs, key=lambda each: -each[0])[:MOST_TERMS]
         )
         main, dashed = page.plots[0], ""
@@ -92,7 +92,7 @@ class HuberSection(SectionWriter[None]):
             for curve in group.curves.partition_by(CELL):
                 grid = curve.with_columns(part.keys[PAGE].gather([place] * curve.height))
                 lines.append(Line(floats(curve, X), floats(fits.predict(grid), ".fitted"), RESISTANT))
-            main, dashed = replace(main, layers=(*main.layers, *lines)), ", dashed in green"
+            main, dashed = replace(main, layers=(*main.layers, *lines)), ", dashed in black"
         remarks = [f"A resistant fit (Huber’s{dashed}), in which far rows count for less, gives {changes}."]
         if any(each.kind == "influence" for each in page.findings):
             remarks.append("It cannot resist a row whose predictors lie far out alone.")

@@ -48,7 +48,7 @@ ANALYSIS = Analysis(
             "The reporting period is clearly above or below what the baseline predicts.",
             "Over {n} reporting {several:rows|row}, {response} is {has_size:{size:2}% |}{above:more|less} "
             "than the baseline predicts ({p_value:p}), which is beyond the tolerance of {tolerance}%. "
-            "{extrapolated:Some of those rows lie outside the baseline's range, so check that it holds there"
+            "{extrapolated:Many of those rows lie outside the baseline's range, so check that it holds there"
             "|Find out what changed}.",
         ),
     ),

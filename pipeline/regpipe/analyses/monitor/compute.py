@@ -21,6 +21,7 @@ from regpipe.tables.summary import counted
 
 URGENCY = 1e6  # it is what the job is for, so it goes before all misfits
 ROUNDING = 1e-12
+MUCH_OUTSIDE = 0.1  # a few new rows pass the range of the old ones by chance
 
 
 class Monitor(Computation[MonitorConfig]):
@@ -127,7 +128,7 @@ class Monitor(Computation[MonitorConfig]):
             has_size=size.is_finite(),
             above=pl.col("conf_low") > 0,
             tolerance=self.settings.tolerance,
-            extrapolated=pl.col("n_extrapolated") > 0,
+            extrapolated=pl.col("n_extrapolated") > MUCH_OUTSIDE * pl.col("n"),
         )
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from regpipe.analyses.monitor.course import Course, courses, plots
-from regpipe.model.own_units import log_rate
+from regpipe.model.own_units import OwnUnits, log_rate
 from regpipe.report.content import GroupPage, ReportSection, Table, TableColumn
 from regpipe.report.fitted import Group
 from regpipe.report.groups import GROUP, NAME, Record, by_group
@@ -141,6 +141,8 @@ class MonitorSection(SectionWriter[object]):
                 f"{count(missing, 'more row')} {'is' if missing == 1 else 'are'} not counted, "
                 "being excluded or missing a value or a prediction."
             )
+        if (units := OwnUnits.of(self.run.model.parsed.response)) and not units.rate:
+            yield f"The change in {self.subject.labels.name(units.column)} itself is another percentage."
         if self.run.model.is_huber:
             yield "A Huber baseline expects no spikes, so any in this period count as a difference."
         if course and course.absent:
