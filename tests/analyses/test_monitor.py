@@ -2,14 +2,17 @@
 
 import re
 from datetime import date, timedelta
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+from typer.testing import CliRunner
 
 import regpipe
 from analyses.report_text import text_of
 from partitioned import assert_same_run, awkward_rows, forced, tables
+from regpipe.cli.commands import app
 from regpipe.errors import ConfigError, DataError
 
 BASELINE = {"baseline": "day < '2025-02-10'"}  # the first 40 days
@@ -97,7 +100,7 @@ def test_a_group_without_a_baseline_or_a_reporting_period_stops_no_other(tmp_pat
         "[monitor]: 1 group has no row in the reporting period",
     ]
     text = text_of(result, tmp_path)
-    assert re.search(r"Use is 15.0% less than its baseline predicts \(14.\d% to 15.\d%\): 360.0 kWh", text)
+    assert re.search(r"Use is 15.0% less than its baseline predicts \(14.0% to 16.0%\): 360.0 kWh", text)
     assert re.search(r"more 20 3,600 2,400 .* saves 20 2,040 2,400 ", text)
     assert "the reporting period has no rows" in text and "The baseline gives no fit" in text
 
@@ -132,3 +135,11 @@ def test_partitions_change_no_bit_of_any_further_fit(job, model):
         folders.append(job.latest)
     assert_same_run(*folders)
     assert tables(folders[1])["monitor"]["p_value"].count() > 30 < tables(folders[1])["rolling"].height
+
+
+def test_the_example_gives_the_changes_that_r_gives(tmp_path):
+    config = Path(__file__).parents[2] / "configs" / "seatbelts.toml"
+    assert CliRunner().invoke(app, ["fit", str(config), "--output-dir", str(tmp_path)]).exit_code == 0
+    run = tables(tmp_path / "latest")
+    assert run["monitor"]["percent"].to_list() == pytest.approx([-17.7699, -28.8225, 1.4973], abs=1e-4)
+    assert run["findings"].filter(finding="off_baseline")["seat"].to_list() == ["front", "drivers"]

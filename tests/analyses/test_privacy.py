@@ -61,6 +61,11 @@ CASES = [
     ),
     Case("huber", model={"method": "huber"}),
     Case(
+        "monitor",
+        lambda others, figure: {"monitor": {"baseline": f"x < 20 OR site = '{others[1]}'", "tolerance": 0.1}},
+        {"order_by": "x"},
+    ),
+    Case(
         "calibration",
         lambda others, figure: {"calibration": {"accept": "ich-m10"}},
         rows=lambda *which: lines(*which).with_columns(pl.when(pl.col("x") % 3 != 1).then("x")),

@@ -15,7 +15,8 @@ from regpipe.config import read_config
 from regpipe.config.data import DataConfig
 from regpipe.prepare import open_table
 
-CONFIGS = sorted((Path(__file__).parents[2] / "configs").glob("*.toml"))
+EXAMPLES = sorted((Path(__file__).parents[2] / "configs").glob("*.toml"))
+CONFIGS = [file for file in EXAMPLES if not read_config(file).data.join]  # those of one table
 
 
 def text(encoding="utf-8", above="", pack=bytes, **options):

@@ -46,8 +46,8 @@ ANALYSIS = Analysis(
             OWNER,
             "Off its baseline",
             "The reporting period is clearly above or below what the baseline predicts.",
-            "Over {n} reporting {several:rows|row}, {response} is {has_size:{size:2}% |}{above:more|less} "
-            "than the baseline predicts ({p_value:p}), which is beyond the tolerance of {tolerance}%. "
+            "Over {n} reporting {several:rows|row}, {response} came out {has_size:{size:2}% |}"
+            "{above:higher|lower} than the baseline predicts ({p_value:p}); the tolerance is {tolerance}%. "
             "{extrapolated:Many of those rows lie outside the baseline's range, so check that it holds there"
             "|Find out what changed}.",
         ),

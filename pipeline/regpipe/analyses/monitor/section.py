@@ -64,7 +64,7 @@ class MonitorSection(SectionWriter[object]):
             table.filter("off", side).height for side in (pl.col("conf_low") > 0, pl.col("conf_high") < 0)
         )
         if above or below:
-            yield f"Surely beyond the tolerance: {above:,} above the baseline, and {below:,} below it."
+            yield f"Off the baseline by more than chance and the tolerance: {above:,} above, {below:,} below."
         if lacking := groups - table.height:
             yield f"{count(lacking, 'group')} could not be measured, for lack of baseline or reporting rows."
 
