@@ -8,6 +8,7 @@ from regpipe.schema.analysis import Analysis, FindingKind, TableSpec
 # In the order of the report.
 FOLDERS = (
     "fit",
+    "exclusions",
     "calibration",
     "shelf_life",
     "monitor",

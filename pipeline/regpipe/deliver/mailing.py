@@ -83,7 +83,9 @@ class Mailing:
 
     def _send_report(self, letter: Letter, owed: list[str]) -> None:
         self.delivery.progress.show("Mailing the report")
-        notes = [*self.run.manifest.notices, *self.outcome.notices]
+        notes = [
+            each for each in (*self.run.manifest.notices, *self.outcome.notices) if each not in letter.alerts
+        ]
         letter = replace(
             letter,
             passages=[*letter.passages, Passage("Notes", notes)] if notes else letter.passages,

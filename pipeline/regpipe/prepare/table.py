@@ -72,6 +72,8 @@ class PreparedTable:
             BAD: any(each.bad_values == "exclude" for each in settings),
             HELD_OUT: bool(shaping.exclude) or "exclude" in rules,
         }
+        self._rule = next(iter(rules)) if len(rules) == 1 else None
+        self._reasons: set[str] = set()
         self._flags = [name for name, is_there in has.items() if is_there]
         self._shown = [name for name in plan.shown if name not in roles.conditions]
         self._added = [ROW, *[FILE] * (FILE in plan.blank.columns), *self._flags, *roles.conditions]
@@ -134,6 +136,8 @@ class PreparedTable:
                 watch.see(fitted[name], [fitted[key] for key in self._keys])
         for step in self._plan.steps:
             step.count_kept(fitted)
+        if HELD_OUT in self._flags:
+            self._reasons.update(frame[HELD_OUT].drop_nulls().unique())
         self._censored += frame[CENSORED].count() if CENSORED in self._flags else 0
         return pl.DataFrame([frame[name] for name in (*self._shown, *self._added)])
 
@@ -157,6 +161,8 @@ class PreparedTable:
             notices=tuple(map(str, notices)),
             attention=tuple(str(notice) for notice in notices if isinstance(notice, Attention)),
             id_column=plan.own.get(self._id or ""),
+            reasons=tuple(sorted(self._reasons)),
+            censored=self._rule,
             rows_per_line=self._rows_per_line,
             side_inputs=tuple(
                 each.model_copy(update={"lines": ()}) for side in plan.side_inputs for each in side.inputs()

@@ -24,10 +24,11 @@ class Verdict:
     left_out: int  # groups with findings beyond the limit
     same_input: bool
     explains_little: bool  # in most groups, though none has a finding
+    input_notices: tuple[str, ...] = ()  # those that bear on the numbers
 
     @property
     def needs_attention(self) -> bool:
-        return bool(self.groups or self.left_out or self.same_input)
+        return bool(self.groups or self.left_out or self.same_input or self.input_notices)
 
 
 def verdict(run: SavedRun, limit: int = 20) -> Verdict:
@@ -46,12 +47,15 @@ def verdict(run: SavedRun, limit: int = 20) -> Verdict:
         .collect()
     )
     poor = not flagged and _explains_little(run)
+    notices = run.manifest.data.attention
+    but = ", but the input does" if notices and not flagged else ", but the model explains little" * poor
     return Verdict(
-        _headline(flagged, groups, bool(run.keys)) + ", but the model explains little" * poor,
+        _headline(flagged, groups, bool(run.keys)) + but,
         tuple(Attention(name, tuple(messages)) for _, name, messages in first.iter_rows()),
         flagged - first.height,
         run.manifest.comparison.same_input,
         poor,
+        input_notices=notices,
     )
 
 

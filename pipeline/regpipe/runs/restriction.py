@@ -80,7 +80,7 @@ class Restriction:
         return Manifest(
             **self.whole.model_dump(include=SHARED_KEYS),
             config=self._config(),
-            data=self._account(_totals(counts, ".file")),
+            data=self._account(_totals(counts, ".file"), by_reason),
             rows_used=by_reason.pop(None, 0),
             rows_excluded=by_reason,
             groups=_totals(scan("glance").group_by("status").len().collect(), "status"),
@@ -146,7 +146,7 @@ class Restriction:
             pl.col(".rank").rank("dense").cast(schema[".rank"]),
         )
 
-    def _account(self, rows_by_file: dict[Any, int]) -> Account:
+    def _account(self, rows_by_file: dict[Any, int], rows_by_reason: dict[Any, int]) -> Account:
         """Of several files, only those with own rows: a file is often named after its group."""
         data, rows = self.whole.data, sum(rows_by_file.values())
         if len(data.inputs) == 1:
@@ -156,7 +156,14 @@ class Restriction:
             for source in data.inputs
             if source.name in rows_by_file
         )
-        return Account(inputs=inputs, columns=data.columns, rows_read=rows, id_column=data.id_column)
+        return Account(
+            inputs=inputs,
+            columns=data.columns,
+            rows_read=rows,
+            id_column=data.id_column,
+            censored=data.censored,
+            reasons=tuple(each for each in data.reasons if each in rows_by_reason),
+        )
 
     def _config(self) -> dict[str, Any]:
         config = {key: value for key, value in self.whole.config.items() if key in SHARED_SECTIONS}

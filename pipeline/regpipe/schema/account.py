@@ -40,6 +40,8 @@ class Account(Record):
     id_column: str | None = None  # `data.id`, as `augmented` spells it
     rows_per_line: int = 1  # more after `unpivot`; `rows_read` counts them all
     side_inputs: tuple[Input, ...] = ()  # joined tables, and files of exclusions
+    reasons: tuple[str, ...] = ()  # those of `.excluded` that the settings gave
+    censored: str | None = None  # the rule for a value such as "<0.05", if all inputs share it
     steps: tuple[str, ...] = ()  # what each step of shaping did, with its counts
 
     def place(self, row: int) -> tuple[str, str, int] | None:

@@ -19,13 +19,16 @@ FOR_OWNERS = (
 def provenance(run: SavedRun) -> Provenance:
     manifest = run.manifest
     facts = [("Run", [f"{manifest.run_id}, of {manifest.config_name}"])]
-    accounts = {"Input": manifest.data, "To predict": manifest.predict_data}
-    for role, account in accounts.items():
-        for each in account.inputs if account and not run.partial else ():
+    to_predict = manifest.predict_data.inputs if manifest.predict_data else ()
+    inputs = {"Input": manifest.data.inputs, "Also read": manifest.data.side_inputs, "To predict": to_predict}
+    for role, files in inputs.items():
+        for each in () if run.partial else files:
             facts.append((role, [f"{each.name}, {count(each.rows, 'row')}", f"SHA-256 {each.sha256}"]))
     if run.partial:
         facts.append(("Input", [FOR_OWNERS]))
     facts.append(("Rows", [f"{manifest.rows_used:,} used", *unused(manifest.rows_excluded, MOST_REASONS)]))
+    if manifest.as_of:
+        facts.append(("As of", [f"{manifest.as_of:%Y-%m-%d %H:%M:%S} UTC"]))
     facts.append(("Versions", [", ".join(f"{name} {each}" for name, each in manifest.versions.items())]))
     return Provenance(facts, _as_toml(manifest.config))
 

@@ -25,7 +25,9 @@ def of_data(run: SavedRun, console: Console) -> None:
     data = run.manifest.data
     warn(run, console)
     console.say(*(f"Input: {each.name} ({count(each.rows, 'row')})" for each in data.inputs))
-    console.say(*(f"  {how}" for how in data.how), "Columns:")
+    console.say(*(f"Also:  {each.name} ({count(each.rows, 'row')})" for each in data.side_inputs))
+    console.say(*(f"  {how}" for how in data.how))
+    console.say(*["Steps:"] * bool(data.steps), *(f"  {step}" for step in data.steps), "Columns:")
     width = max(len(column.name) for column in data.columns)
     for column in data.columns:
         renamed = f'headed "{column.input_name}"' if column.input_name != column.name else None
