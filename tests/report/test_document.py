@@ -192,7 +192,7 @@ def test_pooling_checks_and_predictions(fitted):
         require = 'r_squared > 0.45'"""
     text = fitted("penguins", "body_mass_g ~ flipper_length_mm", settings).render().text
     assert "slopes differ (F = 5.532 on 2 and 336 df, p = 0.0043)" in text  # R's anova
-    assert "Tight r_squared > 0.45 warn 1 of 3" in text
+    assert "Tight R² is above 0.45 a warning 1 of 3" in text
     assert len(re.findall(r"to [\d,]+ outside the data", text)) == 3
     assert "342 used, 2 excluded" in text
 

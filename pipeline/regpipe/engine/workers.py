@@ -1,5 +1,7 @@
 """Runs tasks in this process, in spawned processes, or on a cluster, behind one `map`."""
 
+import atexit
+import gc
 import multiprocessing
 import os
 import signal
@@ -11,12 +13,14 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from multiprocessing.connection import wait
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from regpipe.config.whole import MIN_MEMORY, ComputeConfig
 from regpipe.engine.cluster import Cluster, connect
 from regpipe.engine.limits import default_memory, usable_workers
 from regpipe.errors import MachineError
+
+if TYPE_CHECKING:
+    from regpipe.config.whole import ComputeConfig
 
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
@@ -46,7 +50,9 @@ class Workers:
 
 
 @contextmanager
-def start_workers(compute: ComputeConfig) -> Iterator[Workers]:
+def start_workers(compute: "ComputeConfig") -> Iterator[Workers]:
+    from regpipe.config.whole import MIN_MEMORY  # not at the top: a worker that draws needs no config
+
     if compute.scheduler:
         with connect(compute.scheduler) as cluster:
             memory = compute.memory or cluster.memory_per_task or default_memory()
@@ -78,6 +84,8 @@ def local_processes(count: int) -> Iterator[Workers]:
 
 def _start_worker() -> None:
     os.environ["POLARS_MAX_THREADS"] = "1"
+    gc.set_threshold(200_000)  # as in `cli.startup`
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process, and the parent acts on it
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 

@@ -35,7 +35,7 @@ from regpipe.schema.names import NOT_FITTED
 
 # Fixed, so that the PDF is the same with any number of workers.
 MOST_PAGES_A_PART, FEWEST_PAGES_A_PART, TABLE_ROWS_A_PART = 24, 4, 400
-BRIEFS_A_PART, CARDS_A_PART = 100, 36
+BRIEFS_A_PART, CARDS_A_PART = 100, 24
 MOST_WITHOUT_CARDS = 12  # groups
 LISTED_IN_PRINT, LISTED_ON_SCREEN = 200, 2_000
 FEWEST_FOR_WORKERS = {"pdf": 17, "html": 200}  # pages that repay starting them

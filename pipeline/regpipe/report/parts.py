@@ -89,26 +89,29 @@ def frame(report: Report, theme: Theme) -> tuple[bytes, bytes]:
         "faces": embedded_faces(),
         "first": True,
     }
-    document = _filled(_templates(theme), ReportPart(report, theme, ()), "document.html", **variables)
+    document = _filled(
+        _templates(theme, drawing=False), ReportPart(report, theme, ()), "document.html", **variables
+    )
     before, _, after = document.partition(CONTENT_MARK)
     return before.encode(), after.encode()
 
 
-@lru_cache(1)  # a worker compiles them once, not for each part
-def _templates(theme: Theme) -> Environment:
-    # It logs to stderr when it builds its font cache or has no home folder, as under cron.
-    logging.getLogger("matplotlib").setLevel(logging.ERROR)
-    from regpipe.report.plots.drawing import draw, swatch
-
+@lru_cache(2)  # a worker compiles them once, not for each part
+def _templates(theme: Theme, drawing: bool = True) -> Environment:
     templates = theme.environment()
     templates.globals |= {
-        "draw": lru_cache(PLOTS_A_PART)(draw),  # each is asked for once for the screen and once for print
         "figure_cell": _figure_cell,
         "plain": plain,
-        "swatch": cache(swatch),
         "grid": layout.grid,
         "shortened": measure.shortened,
     }
+    if drawing:
+        # It logs to stderr when it builds its font cache or has no home folder, as under cron.
+        logging.getLogger("matplotlib").setLevel(logging.ERROR)
+        from regpipe.report.plots.drawing import draw, swatch
+
+        # Each plot is asked for once for the screen and once for print.
+        templates.globals |= {"draw": lru_cache(PLOTS_A_PART)(draw), "swatch": cache(swatch)}
     return templates
 
 

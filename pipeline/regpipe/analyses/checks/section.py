@@ -6,9 +6,12 @@ from dataclasses import replace
 import polars as pl
 
 from regpipe.analyses.checks import Check
+from regpipe.analyses.checks.words import rule_of
 from regpipe.report.content import GroupPage, ReportSection, Table, TableColumn
 from regpipe.report.fitted import Group
 from regpipe.report.sections import SectionWriter
+
+OUTCOMES = {"warn": "a warning", "fail": "the run fails"}
 
 
 class ChecksSection(SectionWriter[Sequence[Check]]):
@@ -17,11 +20,10 @@ class ChecksSection(SectionWriter[Sequence[Check]]):
         met = {name: (passed, total) for name, passed, total in tally.iter_rows()}
         if not self.run.keys or not (checks := [check for check in self.settings if check.name in met]):
             return []
-        rules = [check.require + (f", for {check.term}" if check.term else "") for check in checks]
         columns = [
             TableColumn("Check", [check.name for check in checks], text=True),
-            TableColumn("Rule", rules, text=True),
-            TableColumn("Severity", [check.severity for check in checks], text=True),
+            TableColumn("Rule", list(map(rule_of, checks)), text=True),
+            TableColumn("If not met", [OUTCOMES[check.severity] for check in checks], text=True),
             TableColumn("Met by", ["{:,} of {:,}".format(*met[check.name]) for check in checks]),
         ]
         return [ReportSection("checks", "Checks", tables=[Table("Checks", columns)])]

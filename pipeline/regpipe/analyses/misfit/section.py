@@ -17,6 +17,9 @@ CLOSE_FIT = 0.8  # the R² from which a fit that misses a bend is not called bad
 
 
 class MisfitSection(SectionWriter[None]):
+    def all_clear(self) -> str:
+        return "The tests found no clear bend, outlier or other fault; with few rows they can miss one."
+
     def summarised(self, kind: str, findings: pl.DataFrame) -> dict[str, pl.DataFrame] | None:
         if kind != "curvature":
             return None

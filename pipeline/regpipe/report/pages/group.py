@@ -160,7 +160,7 @@ def _operand(text: str) -> str:
 
 def _largest_residuals(shape: ModelKind, labels: Labels, group: Group) -> Table:
     order = np.argsort(-np.abs(floats(group.drawn, RESIDUAL)), kind="stable")
-    rows = group.drawn[order[:LARGEST_RESIDUALS]].to_dicts()
+    rows = [group.drawn.row(int(at), named=True) for at in order[:LARGEST_RESIDUALS]]
     miss = min(abs(row[".resid"]) for row in rows)
     show = response_format(shape, labels)
     columns = [

@@ -26,7 +26,6 @@ from regpipe.runs.manifest import SAME_INPUT
 from regpipe.runs.saved import SavedRun
 
 MOST_PICTURES, MOST_FLAGGED, MOST_NAMES, MOST_INPUTS = 8, 8, 24, 3
-ALL_CLEAR = "The tests found no clear bend, outlier or other fault; with few rows they can miss one."
 LONGEST_FACT = 130  # ems; run.json has the whole
 FEW_FLAGGED = 4  # these need no summary by kind
 
@@ -38,11 +37,11 @@ def overview(subject: Subject, pages: list[GroupPage], across: ReportSection | N
     pictured = {page.anchor: _telling(page) for page in pages if run.keys and page.findings and page.plots}
     a_row = 3 if len(pictured) in (5, 6) else 4
     flagged = _flagged(found, pictured, THIRD if a_row == 3 else QUARTER)
-    all_clear = " ".join(filter(None, [ALL_CLEAR, *(writer.all_clear() for writer in subject.writers)]))
+    all_clear = " ".join(filter(None, (writer.all_clear() for writer in subject.writers)))
     return Overview(
         _facts(run),
         judged.headline,
-        "" if found.height else all_clear,
+        "" if found.height else all_clear or "No fault was found.",
         judged.explains_little,
         _poor_fits(subject),
         judged.same_input,
@@ -125,6 +124,8 @@ def _facts(run: SavedRun) -> list[tuple[str, str]]:
     described = [model.formula]
     if model.group_by:
         described.append(f"fitted for each {' and '.join(model.group_by)}")
+    if model.is_huber:
+        described.append("Huber fit")
     if model.weights:
         described.append(f"weights {model.weights}")
     if model.standard_errors != "classical":

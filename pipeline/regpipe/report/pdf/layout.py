@@ -14,6 +14,7 @@ from regpipe.report.plots.plot import Plot
 
 LEADING, PARAGRAPH_GAP, SAFETY, WIDER_GAPS, SECOND_HEADING = 1.32, 0.3, 0.8, 5, 4
 TABLE_TYPE, CELL_GAP, LONGEST_TEXT, SHORTEST_TEXT = 0.85, 0.9, 26, 9
+PHONE_EMS = 27
 SIDE_BY_SIDE = ("fit", "residuals", "summaries")
 TALLEST_MAIN, TALLEST_SMALL, TALLEST_LEVEL = 72, 40, 28  # mm
 
@@ -22,6 +23,7 @@ TALLEST_MAIN, TALLEST_SMALL, TALLEST_LEVEL = 72, 40, 28  # mm
 class Grid:
     widths: list[int]  # per cent
     shrink: int  # the size of its type, in tenths of the usual
+    folds: bool  # on a phone, it is too wide for a row to take one line
 
 
 def grid(table: Table, share: float = 1, spare: float = 0) -> Grid:
@@ -40,7 +42,7 @@ def grid(table: Table, share: float = 1, spare: float = 0) -> Grid:
     scale = room / sum(widths)
     percents = [max(1, round(100 * each * scale / (room + spare))) for each in widths]
     percents[percents.index(max(percents))] += round(100 * room / (room + spare)) - sum(percents)
-    return Grid(percents, max(5, min(10, int(10 * scale + 0.2))))
+    return Grid(percents, max(5, min(10, int(10 * scale + 0.2))), sum(needs) > PHONE_EMS and len(needs) > 3)
 
 
 def _wants_and_needs(column: TableColumn) -> tuple[float, float]:

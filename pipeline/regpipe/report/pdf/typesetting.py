@@ -5,7 +5,7 @@ Text that must wrap or needs another font is left to it.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -13,8 +13,8 @@ from regpipe.report.content import GroupTable, Table
 from regpipe.report.pdf.fonts import STAMPED, letters, set_text, set_width
 from regpipe.report.pdf.layout import TABLE_TYPE, grid
 from regpipe.report.pdf.paper import TEXT_REMS
-from regpipe.report.plots.canvas import rgb
-from regpipe.report.plots.drawing import Picture
+from regpipe.report.plots.canvas import UNITS_PER_MM, rgb
+from regpipe.report.plots.drawing import LABEL_MM, Picture
 
 # As in report.css. Lengths are in ems of the table's type.
 INK, HEADING, LABEL, LINK, ALERT, RULE = "#1c2733", "#5b6875", "#44525f", "#0b62a4", "#b03a0a", "#a9b4bf"
@@ -39,8 +39,10 @@ class Stamp:
     shapes: str  # operators in the units of `size`, from the bottom left
     texts: Sequence[Lettering]
 
-    def get_intrinsic_size(self, *_: Any) -> tuple[float, float, float]:
-        return *self.size, self.size[0] / self.size[1]
+    def get_intrinsic_size(self, resolution: float, em: float) -> tuple[float, float, float]:
+        """As a plot is beside its labels. The styles give a table its width."""
+        width, height = (each / UNITS_PER_MM / LABEL_MM * em for each in self.size)
+        return width, height, width / height
 
     def draw(self, stream: Any, width: float, height: float, style: Any) -> None:
         em, colour = style["font_size"], ""
@@ -81,6 +83,21 @@ class Stamps:
             ),
         ]
         return self._url(Stamp(picture.size, picture.canvas.operators(), texts))
+
+    def figure(self, picture: Picture) -> str | None:
+        """With its axes' titles too, and at its own size; None if they do not fit."""
+        across, up, room = picture.x_title, picture.y_title, picture.size[0] / UNITS_PER_MM / LABEL_MM
+        if not (self.can_label(picture) and _can_set([across, up])):
+            return None
+        if max(set_width(across), set_width(up) - picture.gutter / 2) > room:
+            return None
+        stamp = self.images[url := self.picture(picture, labelled=True)]
+        titles = [
+            Lettering(up, LABEL, 0, 0, -picture.gutter / 2, -0.7),
+            Lettering(across, LABEL, 0.5, 1, -set_width(across) / 2, 2.4),
+        ]
+        self.images[url] = replace(stamp, texts=[*titles, *stamp.texts])
+        return url
 
     def table(self, table: Table, share: float = 1, stretch: int = 0) -> list[str]:
         """One image, or one for the headings and one for each `stretch` of rows; none if it cannot be set."""

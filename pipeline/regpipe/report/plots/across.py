@@ -22,7 +22,7 @@ from regpipe.report.groups import (
 from regpipe.report.model_kind import ModelKind
 from regpipe.report.numbers import count, digits_for, number, percent
 from regpipe.report.pdf.measure import shortened
-from regpipe.report.plots.of_group import floats
+from regpipe.report.plots.of_group import floats, response_axis
 from regpipe.report.plots.plot import (
     ALERT,
     FIT,
@@ -307,7 +307,7 @@ def _shared_lines(
     return Plot(
         f"The fitted {'lines' if shape.is_straight else 'curves'} on shared axes",
         Axis(labels.title(column), labels.is_dated(column)),
-        Axis(labels.title(response), labels.is_dated(response)),
+        response_axis(labels, response),
         tuple(layers),
         HALF,
         HEIGHT,
