@@ -16,8 +16,10 @@ from regpipe.errors import CheckError
 from regpipe.partitions.job import Runner
 from regpipe.partitions.scratch import open_store, passing_folder
 from regpipe.report.terminal import recap
+from regpipe.report.verdict import verdict
 from regpipe.runs import durable
 from regpipe.runs.folder import Draft, Output
+from regpipe.runs.index import write_index
 from regpipe.runs.saved import SavedRun
 
 
@@ -32,6 +34,7 @@ def run(config: Config, output: Output, console: Console, rendering: bool, deliv
     with start_workers(config.compute) as workers:
         with output.draft() as draft:
             saved, failures = _fit(config, draft, output.baseline(), workers, console, trial=not delivering)
+            saved = _judged(saved)
             if rendering:
                 saved = _render(config, saved, workers, console)
             saved = SavedRun(draft.publish(), saved.manifest)
@@ -41,6 +44,7 @@ def run(config: Config, output: Output, console: Console, rendering: bool, deliv
                 deliver.deliver(saved, config, workers, console.progress).conclude(console)
         finally:
             output.prune()
+            _list_runs(output, console)
     if failures:
         raise CheckError("\n".join(failures))
 
@@ -71,6 +75,22 @@ def _fit(
             notices = saving.write_tables(tables, draft.path, augmented, config.output.tables)
     saved = SavedRun(draft.path, saving.manifest_of(fleet, config, draft.run_id, draft.created, trial))
     return _saved(saved, notices, clock), [each for output in fleet.outputs for each in output.failures]
+
+
+def _judged(saved: SavedRun) -> SavedRun:
+    headline, attention = _verdict_of(saved)
+    manifest = saved.manifest.model_copy(update={"verdict": headline, "needs_attention": attention})
+    (saved := replace(saved, manifest=manifest)).save_manifest()
+    return saved
+
+
+def _verdict_of(saved: SavedRun) -> tuple[str, bool]:
+    judged = verdict(saved, limit=0)
+    return judged.headline + "; the input is the previous run’s" * judged.same_input, judged.needs_attention
+
+
+def _list_runs(output: Output, console: Console) -> None:
+    console.warn(*write_index(output, lambda folder: _verdict_of(SavedRun.open(folder))))
 
 
 def _render(config: Config, saved: SavedRun, workers: Workers, console: Console) -> SavedRun:
@@ -113,6 +133,7 @@ def _replace_reports(
     with output.replacing(saved) as new:
         console.warn(*report.render(saved, config, new.path, workers, console.progress, formats))
     console.say(*recap.report_paths(new.destination))
+    _list_runs(output, console)
 
 
 @contextmanager

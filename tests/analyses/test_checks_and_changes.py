@@ -19,14 +19,14 @@ def test_a_check_shows_its_rule_beside_the_value(job, severity, code):
     job(exits=code)
     assert table(job, "checks")["passed"].to_list() == [False, True, False]
     messages = dict(table(job, "findings").filter(finding="check").select("site", "message").rows())
-    assert "requires estimate > 2 for x, and here estimate is 1.4." in messages["A"]
+    assert "“Steep” is not met: the estimate for x is 1.4, but it must be above 2." in messages["A"]
     assert "cannot be evaluated" in messages["C"]
 
 
 def test_a_value_that_just_misses_is_not_rounded_to_its_limit(job):
     (job.folder / "data.csv").write_text("site,x,y\nA,0,0\nA,1,1.99999\n")
     job.configure(check=[{"name": "Steep", "require": "estimate >= 2", "term": "x"}])()
-    assert "estimate is 1.99999." in table(job, "findings")["message"][0]
+    assert "for x is 1.99999, but it must be at least 2." in table(job, "findings")["message"][0]
 
 
 def test_a_rule_can_name_groups(job):

@@ -27,7 +27,7 @@ pytestmark = pytest.mark.slow
 def remains(job):
     ours = {job.output / "latest", job.output / ".regpipe", job.output / ".regpipe/lock", *job.runs}
     found = {*job.output.iterdir(), *job.output.glob(".regpipe/*/*"), *job.folder.rglob("*.partial")}
-    return found - ours
+    return found - ours - {job.output / "index.html"}
 
 
 def busy_workers(run):

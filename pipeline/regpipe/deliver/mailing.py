@@ -13,6 +13,7 @@ from regpipe.config.delivery import EmailConfig
 from regpipe.deliver.archive import OWNERS
 from regpipe.deliver.letters import BASE64_GROWTH, Letter, Passage, letter_of_run, with_problems
 from regpipe.deliver.outcome import Delivery, some
+from regpipe.deliver.owner_reports import printed_ahead
 from regpipe.deliver.owners import Owner, assign, read_recipients
 from regpipe.deliver.smtp import Mailer
 from regpipe.engine.progress import Progress
@@ -113,7 +114,10 @@ class Mailing:
         return [owner for owner in owners if self.receipts.mailed_owners.get(owner.mailbox) != owner.checksum]
 
     def _to_owners(self, owners: list[Owner]) -> None:
-        reached = 0
+        reached, ahead = (
+            0,
+            printed_ahead(self.run, self.config, owners, self.delivery.workers, self.delivery.scratch),
+        )
         for done, owner in enumerate(owners):
             if self.mailer.fault:
                 left = some([each.mailbox for each in owners[done:]])
@@ -121,17 +125,20 @@ class Mailing:
                 break
             self.delivery.progress.show("Mailing owner", done + 1, len(owners))
             with self.outcome.attempt(f"The report was not mailed to {owner.mailbox}"):
-                reached += self._to_owner(owner, self.delivery.scratch / "owner")
+                reached += self._to_owner(owner, self.delivery.scratch / "owner", next(ahead, None))
         if reached:
             self.outcome.done.append(f"Mailed {count(reached, 'owner')} their groups")
 
-    def _to_owner(self, owner: Owner, into: Path) -> bool:
+    def _to_owner(self, owner: Owner, into: Path, printed: bytes | None) -> bool:
         from regpipe.report import render
 
         shutil.rmtree(into, ignore_errors=True)  # never the last owner's file
         into.mkdir()
         view = self.run.restricted_to(owner.groups)
-        render(view, self.config, into, self.delivery.workers, Progress(), formats=["pdf"])
+        if printed:
+            (into / "report.pdf").write_bytes(printed)
+        else:
+            render(view, self.config, into, self.delivery.workers, Progress(), formats=["pdf"])
 
         def keep_for_collection() -> str:
             kept = self.run.folder / OWNERS / f"{owner.file_name}.pdf"

@@ -35,6 +35,7 @@ class Entry:
     known_format: bool
     trial: bool
     sections: frozenset[str]  # of its config; [email] counts only with addresses in `to`
+    verdict: tuple[str, bool] | None  # the headline, and whether it calls for attention
 
 
 @dataclass(frozen=True)
@@ -143,8 +144,18 @@ class History:
                     config = saved.get("config", {})
                     readers = (config.get("email") or {}).get("to")
                     sections = {name for name, section in (config | {"email": readers}).items() if section}
+                    verdict = (
+                        (str(saved["verdict"]), bool(saved["needs_attention"]))
+                        if saved.get("verdict")
+                        else None
+                    )
                     yield Entry(
-                        folder, saved["config_name"], known, bool(saved.get("trial")), frozenset(sections)
+                        folder,
+                        saved["config_name"],
+                        known,
+                        bool(saved.get("trial")),
+                        frozenset(sections),
+                        verdict,
                     )
 
 

@@ -36,5 +36,7 @@ class Manifest(Record):
     rows_excluded: dict[str, int]  # by the reason in `.excluded`
     groups: dict[str, int]  # by status
     comparison: Comparison = Comparison()
+    verdict: str | None = None  # the report's headline; the first release omits it
+    needs_attention: bool = False
     notices: tuple[str, ...]  # all of them, the loader's included
     timings: dict[str, float]  # seconds by stage

@@ -20,6 +20,7 @@ SHARED_KEYS = {
     "format_version",
     "run_id",
     "created",
+    "as_of",
     "config_name",
     "trial",
     "versions",
@@ -147,12 +148,15 @@ class Restriction:
         )
 
     def _account(self, rows_by_file: dict[Any, int], rows_by_reason: dict[Any, int]) -> Account:
-        """Of several files, only those with own rows: a file is often named after its group."""
+        """Of several files, only those with own rows: a file is often named after its group.
+
+        A checksum would show when the other groups' rows change, and let a guess at them be tested.
+        """
         data, rows = self.whole.data, sum(rows_by_file.values())
         if len(data.inputs) == 1:
             rows_by_file = {data.inputs[0].name: rows}
         inputs = tuple(
-            source.model_copy(update={"rows": rows_by_file[source.name], "lines": ()})
+            source.model_copy(update={"rows": rows_by_file[source.name], "lines": (), "sha256": ""})
             for source in data.inputs
             if source.name in rows_by_file
         )

@@ -45,8 +45,8 @@ ANALYSIS = Analysis(
             OWNER,
             "Check not met",
             "A rule set for this report does not hold.",
-            'The check "{name}" {undefined:cannot be evaluated|is not met}: it requires {rule}, and here '
-            "{values}. Look at its data before using its results.",
+            "“{name}” {undefined:cannot be evaluated|is not met}: {values}, but {rule}. "
+            "Look at its data before using its results.",
             for_owners="A check is not met. Its rule involves other groups, so ask the sender of this report "
             "for it.",
         ),

@@ -7,6 +7,7 @@ import polars as pl
 
 from regpipe.analyses.checks import Check
 from regpipe.analyses.checks.rules import audience_of, parse_rule
+from regpipe.analyses.checks.words import demand, name_of
 from regpipe.analyses.computation import Computation, Frames, Output
 from regpipe.analyses.findings import Found, found
 from regpipe.analyses.fleet import Fleet
@@ -58,7 +59,7 @@ class Checks(Computation[Sequence[Check]]):
             URGENCY[check.severity] + (1 - pl.col("r_squared")).fill_null(1) / 2,
             name=pl.lit(check.name),
             undefined=pl.col(".passed").is_null(),
-            rule=pl.lit(" ".join(check.require.split()) + (f" for {check.term}" if check.term else "")),
+            rule=pl.lit(demand(check, list(rule.names))),
             term=pl.lit(check.term),
             audience=pl.lit(audience_of(check, self.model).value),
         )
@@ -89,5 +90,6 @@ def _values(check: Check, rule: Sql, schema: pl.Schema) -> pl.Expr:
         return pl.when(near).then(number(pl.col(name), 10)).otherwise(number(pl.col(name)))
 
     return pl.concat_str(
-        (f"{name} is " + shown(name).fill_null("undefined") for name in rule.names), separator=", "
+        (f"{name_of(name, check)} is " + shown(name).fill_null("undefined") for name in rule.names),
+        separator=" and ",
     )

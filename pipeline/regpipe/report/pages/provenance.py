@@ -27,6 +27,8 @@ def provenance(run: SavedRun) -> Provenance:
     if run.partial:
         facts.append(("Input", [FOR_OWNERS]))
     facts.append(("Rows", [f"{manifest.rows_used:,} used", *unused(manifest.rows_excluded, MOST_REASONS)]))
+    if manifest.data.steps:
+        facts.append(("Steps", list(manifest.data.steps)))
     if manifest.as_of:
         facts.append(("As of", [f"{manifest.as_of:%Y-%m-%d %H:%M:%S} UTC"]))
     facts.append(("Versions", [", ".join(f"{name} {each}" for name, each in manifest.versions.items())]))

@@ -35,6 +35,7 @@ def embedded_faces() -> list[Face]:
     return faces
 
 
+@cache
 def font_files() -> dict[Face, Path]:
     """For the PDF. DejaVu, which matplotlib ships, adds symbols, Hebrew and Arabic."""
     found = {Face(FAMILY, weight, f"font:{name}"): _path(name) for weight, name in WEIGHTS.items()}
