@@ -6,6 +6,7 @@ import re
 import socket
 import subprocess
 import sys
+import tomllib
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -148,6 +149,19 @@ def test_a_shared_folder_gives_the_tables_of_a_fit_in_memory(job, cluster, env):
     assert list((job.folder / "shared").iterdir()) == []
     busy = [count > before[worker] for worker, count in cluster.finished_tasks().items()]
     assert all(busy) if env else any(busy)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("example", ["assay_runs", "stability"])
+def test_the_laboratorys_jobs_give_the_same_tables(job, cluster, example):
+    project = Path(__file__).parents[2]
+    settings = tomllib.loads((project / "configs" / f"{example}.toml").read_text("utf-8"))
+    job.configure(**settings | {"data": {"path": str(project / "data" / f"{example}.csv")}})
+    job.configure(output={"dir": "here"})()
+    expected = job.latest
+    job.configure(output={"dir": "there"}, compute={"scheduler": cluster.address, "scratch": "shared"})
+    job(env=forced(20))
+    assert_same_run(expected, job.latest)
 
 
 def test_s3_gives_the_tables_of_a_fit_in_memory(job, cluster, bucket):

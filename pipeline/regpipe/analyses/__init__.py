@@ -9,8 +9,6 @@ from regpipe.schema.analysis import Analysis, FindingKind, TableSpec
 FOLDERS = (
     "fit",
     "exclusions",
-    "calibration",
-    "shelf_life",
     "monitor",
     "checks",
     "changes",
@@ -21,6 +19,8 @@ FOLDERS = (
     "rivals",
     "rolling",
     "predictions",
+    "shelf_life",  # these two replace the plots that others have drawn on
+    "calibration",
 )
 
 ANALYSES: tuple[Analysis, ...] = tuple(import_module(f"{__name__}.{each}").ANALYSIS for each in FOLDERS)

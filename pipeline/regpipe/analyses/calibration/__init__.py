@@ -122,13 +122,14 @@ ANALYSIS = Analysis(
             OWNER,
             "Rejected",
             "The run fails its calibration, so its unknowns should not be reported.",
-            "{no_curve:The run has too few usable standards for a curve. |"
-            "{turns:The curve turns within its standards, so one response can mean two concentrations. |"
-            "{flat:The curve is flat: the response does not clearly follow the concentration. |"
+            "The run is rejected. {no_curve:It has too few usable standards for a curve. |"
+            "{turns:Its curve turns within its standards, so one response can mean two concentrations. |"
+            "{flat:Its curve is flat: the response does not clearly follow the concentration. |"
             "{few_standards:{standards_ok} of {standards} standards pass, where {share:3}% must. |}"
             "{few_levels:{levels_ok} levels of standards pass, where {levels} must. |}"
             "{few_controls:{controls_ok} of {controls} controls pass, where two thirds must. |}"
-            "{weak_level:At {weakest}, {weakest_ok} of {weakest_of} controls pass, where half must. |}"
+            "{weak_level:Of the {weakest_of} controls at the concentration {weakest}, {weakest_ok} pass, "
+            "where half must. |}"
             "{too_narrow:Dropped standards narrow the range to {levels_inside} of the controls' levels, "
             "where it must hold 3. |}}}}Do not report its unknowns."
             '{misses_low: Without weights the fit misses its low standards: try weights = "{weights}".|}',

@@ -103,7 +103,7 @@ def verdicts(known: pl.DataFrame, runs: pl.DataFrame, rules: AcceptanceRules) ->
             standards=pl.sum("of"),
             standards_ok=pl.sum("ok"),
             levels_ok=(pl.col("share") >= 0.5).sum(),
-            narrowed=(~pl.col("inside")).any(),
+            narrowed=(~pl.col("inside") & (pl.col("nominal") > 0)).any(),
             # The top pins an unweighted fit, and leaves the bottom to stray.
             misses_low=(pl.first("share") < 1)
             & (pl.last("share") == 1)

@@ -104,6 +104,15 @@ class Calibration(Computation[CalibrationConfig]):
         tables = {"recoveries": known, "unknowns": samples, "calibration": runs, "verdicts": runs}
         return {name: table.select(GROUP, *TABLES[name].columns) for name, table in tables.items()}
 
+    def why_nothing_fitted(self, own: Frames) -> list[str]:
+        if (own["recoveries"]["role"] == "standard").any():
+            return []
+        rule = self.settings.standards
+        return [
+            "no row is a standard: "
+            + (f"none meets {rule}" if rule else f"none but a control has a {self._amount}")
+        ]
+
     def across(self, fleet: Fleet, own: Frames) -> Output:
         in_order = {
             name: own[name].sort(".row")

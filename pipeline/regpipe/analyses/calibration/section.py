@@ -254,6 +254,10 @@ class CalibrationSection(SectionWriter[CalibrationConfig]):
         note = "Results, and the ends of the range, are multiplied by the dilution. " * bool(
             self.settings.dilution
         )
+        if self.run.model.weights and any(
+            row["range"] == "within" and row["std_error"] is None for row in rows
+        ):
+            note += "An interval needs the sample’s own weight, and more standards than coefficients. "
         return Table("Unknowns", columns, note + _cut(samples, "unknowns"))
 
     def _recoveries(self, known: pl.DataFrame) -> Table:

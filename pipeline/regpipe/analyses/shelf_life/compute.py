@@ -131,7 +131,7 @@ class ShelfLife(Computation[ShelfLifeConfig]):
             "slopes_p_value": p_values[0][study],
             "intercepts_p_value": np.where(model < 2, p_values[1][study], np.nan),
         }
-        reached, most = pl.min("last").over(STUDY), settings.extrapolate
+        reached, most = pl.min("last").over(STUDY).clip(0), settings.extrapolate
         return batches.with_columns(
             **{name: nulled(each) for name, each in numbers.items()},
             model=pl.Series(models.MODELS).gather(model),

@@ -121,8 +121,10 @@ class ShelfLifeSection(SectionWriter[ShelfLifeConfig]):
         if study["supported"] is None:
             return ["The study has no shelf life, since it lacks a usable limit or enough results."]
         claim, batches = self.settings.claim, self._batches.filter(pl.col(STUDY) == study[STUDY])
+        labels = self.subject.labels
         whose = f"of batch {cell(study['limiting_batch'])} " * (study["limiting_batch"] is not None)
         answer = f"{subject} supports a shelf life of {self._span(study['supported'])}"
+        answer += "" if labels.unit(self._time) else f" (in the unit of “{labels.name(self._time)}”)"
         answer += f", against a claim of {cell(claim)}" * bool(claim)
         answer += f". The confidence bound {whose}{self._meets(study)}"
         if study["supported"] != study["shelf_life"]:
