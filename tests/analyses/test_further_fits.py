@@ -49,6 +49,8 @@ def test_huber_says_where_it_has_no_scale_or_does_not_converge():
         "is exact" in exact and "no scale" in mostly and "no scale" in zeros and "did not converge" in three
     )
     assert result.findings.filter(finding="not_converged")["g"].to_list() == ["three"]
+    rolled = regpipe.fit(rows.filter(g="three"), "y ~ x", method="huber", order_by="x", rolling={"window": 3})
+    assert rolled.rolling["estimate"].to_list() == [None, None]
 
 
 @pytest.mark.parametrize("size", [7, 40])

@@ -121,11 +121,10 @@ def test_slips_are_named():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", [{"method": "huber"}, {"rivals": ["y ~ log(x) + kind"], "weights": "w"}])
-def test_partitions_change_no_bit_of_any_further_fit(job, model):
+def test_partitions_change_no_bit_of_a_huber_baseline_and_its_windows(job):
     awkward_rows().write_csv(job.folder / "data.csv")
     job.configure(
-        model={"formula": "y ~ x", "group_by": ["site"], "order_by": "day"} | model,
+        model={"formula": "y ~ x", "group_by": ["site"], "order_by": "day", "method": "huber"},
         monitor={"baseline": "day < '2028-09-01'"},
         rolling={"window": "2y", "step": "200d"},
     )

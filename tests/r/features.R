@@ -17,7 +17,7 @@ rival_answers <- function(rows, case) {
   formulas <- c(case$formula, unlist(case$rivals))
   for (formula in formulas) rows <- usable(rows, list(formula = formula, weights = case$weights, cluster = case$cluster))
   table <- do.call(rbind, lapply(formulas, function(formula) {
-    found <- group_answers(rows, list(formula = formula, weights = case$weights))
+    found <- group_answers(rows, list(formula = formula, weights = case$weights, standard_errors = "classical"))
     if (found$glance$df_residual < 1 || found$condition > 1e7) stop("a rival is saturated or ill-conditioned")
     loo <- with(found$augmented, if (max(.hat) < 1 - 1e-10) sqrt(mean((.resid / (1 - .hat))^2)) else NA)
     data.frame(formula, found$glance[c("nobs", "df_residual", "r_squared", "adj_r_squared", "sigma", "aic", "bic")], loo_rmse = loo)

@@ -164,6 +164,17 @@ def test_the_laboratorys_jobs_give_the_same_tables(job, cluster, example):
     assert_same_run(expected, job.latest)
 
 
+def test_further_fits_travel_to_the_workers(job, cluster):
+    job.configure(
+        model=job.settings["model"] | {"order_by": "day", "rivals": ["y ~ log(x)"]},
+        monitor={"baseline": "day < '2028-09-01'"},
+        rolling={"window": "3y"},
+    )
+    expected = in_memory(job)
+    job.configure(compute={"scheduler": cluster.address, "scratch": "shared"})(env=forced(400))
+    assert_same_run(expected, job.latest)
+
+
 def test_s3_gives_the_tables_of_a_fit_in_memory(job, cluster, bucket):
     objects, expected = S3Store(bucket.removeprefix("s3://")), in_memory(job)
     objects.put("data.csv", job.folder / "data.csv")

@@ -75,7 +75,10 @@ class Rolling(Computation[RollingConfig]):
         )
         part = Part(frame, fit_groups(Plan.of(frame, windows, self.model, self.columns), threads))
         window, time = part.coefficients[GROUP].to_numpy(), frame[str(self.model.order_by)]
+        # Unlike a group, a window has no note in which to say that its Huber fit did not converge.
+        settled = pl.Series(part.results.group("converged")[window] != 0)
         return part.coefficients.with_columns(
+            pl.when(settled).then(pl.col("estimate", "std_error", "conf_low", "conf_high")),
             pl.Series(GROUP, group[window]),
             window_start=time.gather(rows.starts[window]),
             window_end=time.gather((rows.starts + rows.counts - 1)[window]),
