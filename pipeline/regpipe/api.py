@@ -149,7 +149,8 @@ def fit(
     if unclean := [key for key in model.group_by if _needs_cleaning(groups.keys[key])]:
         rows = rows.with_columns(cleaned(rows[key].cast(pl.String)) for key in unclean)
         groups = Groups.of(rows, model.group_by, model.order_by, threads)
-    analysed = AnalysedPart.of(rows, groups, computations(config, columns, rows), threads)
+    wanted = [each for each in computations(config, columns, rows) if not each.analysis.needs_runs]
+    analysed = AnalysedPart.of(rows, groups, wanted, threads)
     around = Surroundings(config.data, account, config.folder, now=config.now)
     return Result(
         typed, config, analysed, Fleet(analysed.part, analysed.computations, analysed.frames, around)

@@ -19,6 +19,7 @@ from regpipe.report.terminal import recap
 from regpipe.report.verdict import verdict
 from regpipe.runs import durable
 from regpipe.runs.folder import Draft, Output
+from regpipe.runs.history import History
 from regpipe.runs.index import write_index
 from regpipe.runs.saved import SavedRun
 
@@ -61,8 +62,9 @@ def _fit(
                 data = runner.load(store)
             with clock.timing("fit"):
                 summary = runner.fit(data)
+                earlier = History(config).baselines()
                 around = Surroundings(
-                    config.data, data.account, config.folder, draft.scratch, previous, config.now
+                    config.data, data.account, config.folder, draft.scratch, previous, config.now, earlier
                 )
                 fleet = Fleet(
                     summary, data.computations, lambda each: summary.frames[each.analysis.name], around

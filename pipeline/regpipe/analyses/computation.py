@@ -35,6 +35,8 @@ class Output:
     keys: pl.DataFrame | None = None  # the fleet's, and after them groups that only this output speaks of
     manifest: Mapping[str, Any] = field(default_factory=dict)  # keys of run.json
     failures: Sequence[str] = ()  # end the command with exit 5, once all is delivered
+    common: Sequence["Found"] = ()  # what many groups share: see `findings.shared`
+    earlier: pl.DataFrame | None = None  # the previous run's findings
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ class Computation(Generic[Settings]):
         return rows
 
     def in_block(self, block: FittedBlock) -> dict[str, Floats]:
-        """Numbers for each group, from the core's arrays. `Part.measures` has them afterwards."""
+        """Numbers for each group or coefficient, from the core's arrays, for `part.results.measure`."""
         return {}
 
     def in_partition(self, part: Part) -> Frames:

@@ -1,6 +1,6 @@
 """All groups together, from their summaries. Both the commands and `regpipe.fit` get their tables here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -11,8 +11,8 @@ import polars as pl
 
 from regpipe.analyses import TABLES
 from regpipe.analyses.computation import Computation, Frames, Output
-from regpipe.analyses.findings import ranked
-from regpipe.analyses.significance import Cutoff, cutoff
+from regpipe.analyses.findings import common, ranked
+from regpipe.analyses.significance import cutoff
 from regpipe.config.data import DataConfig
 from regpipe.config.model import ModelConfig
 from regpipe.core.arrays import Ints
@@ -36,6 +36,7 @@ class Surroundings:
     scratch: Path | None = None
     previous: SavedRun | None = None
     now: datetime | None = None  # for SQL
+    earlier: Iterable[SavedRun] = ()  # the previous run and those before it, opened as they are asked for
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ class Fleet:
         return Fits.from_table(self.model, self.around.account.columns, self.fits_table.drop(GROUP))
 
     @cached_property
-    def cutoff(self) -> Cutoff:
+    def cutoff(self) -> float:
         """One family for all tests of all groups, so that a night without faults is silent 19 times in 20."""
         return cutoff(
             pl.concat(p for each in self.computations for p in each.p_values(self, self.frames(each)))
@@ -111,11 +112,16 @@ class Fleet:
         return [self.output(each) for each in self.computations]
 
     @property
+    def _with_findings(self) -> list[Output]:
+        return [self.output(each) for each in self.computations if each.analysis.findings]
+
+    @property
     def notices(self) -> list[str]:
         return [*self.around.account.notices, *(notice for each in self.outputs for notice in each.notices)]
 
     def table(self, name: str) -> pl.DataFrame | None:
         """Any but `augmented`, as it is published; None where it does not apply."""
+        ignored = self.computations[0].wanted.ignore
         match name:
             case "coefficients" | "glance":
                 return self._published(name, getattr(self, name))
@@ -124,15 +130,22 @@ class Fleet:
             case "fits":
                 return self.fits_table.drop(GROUP)
             case "findings":
-                keys = max(
-                    (each.keys for each in self.outputs if each.keys is not None), key=len, default=None
-                )
-                found = [finding for each in self.outputs for finding in each.findings]
-                return self._published(name, ranked(found, self.computations[0].wanted.ignore), keys)
+                outputs = self._with_findings
+                keys = max((each.keys for each in outputs if each.keys is not None), key=len, default=None)
+                found = [finding for each in outputs for finding in each.findings]
+                earlier = next((each.earlier for each in outputs if each.earlier is not None), None)
+                return self._published(name, ranked(found, ignored, earlier), keys)
+            case "common":
+                shared = common([finding for each in self._with_findings for finding in each.common], ignored)
+                return self._published(name, shared, only=self.model.compare_within)
         for output in map(self.output, self._adding_to(name)):
             if name in output.tables:
                 return self._published(name, output.tables[name], output.keys, output.keyed_by.get(name))
         return None
+
+    def numbered(self, name: str) -> pl.DataFrame | None:
+        """An earlier analysis's table, with `.group` for the keys."""
+        return next((self.output(each).tables.get(name) for each in self._adding_to(name)), None)
 
     def _adding_to(self, table: str) -> list[Computation[Any]]:
         return [each for each in self.computations if each.analysis.adds_to(table)]

@@ -1,7 +1,5 @@
 """How small a p-value must be to count, given how many were looked at."""
 
-from typing import NamedTuple
-
 import numpy as np
 import polars as pl
 
@@ -11,17 +9,9 @@ LARGEST_P = 0.002
 LARGEST_P_IF_GROSS = 0.01
 
 
-class Cutoff(NamedTuple):
-    """The largest p-value that counts; -1 if none does."""
-
-    usual: float
-    gross: float  # for a misfit as large as the trend itself, which few rows can show no more surely
-
-
-def cutoff(p_values: pl.Series) -> Cutoff:
-    """By Benjamini and Hochberg's step-up rule."""
+def cutoff(p_values: pl.Series) -> float:
+    """The largest p-value that counts, by Benjamini and Hochberg's step-up rule; -1 if none does."""
     p = p_values.to_numpy()
     small = np.sort(p[p <= FALSE_DISCOVERY_RATE])
     passing = small[small * np.count_nonzero(p >= 0) <= FALSE_DISCOVERY_RATE * np.arange(1, len(small) + 1)]
-    largest = float(passing.max(initial=-1))
-    return Cutoff(min(largest, LARGEST_P), min(largest, LARGEST_P_IF_GROSS))
+    return min(float(passing.max(initial=-1)), LARGEST_P)

@@ -3,6 +3,7 @@
 from pydantic import field_validator
 
 from regpipe.analyses import FINDINGS
+from regpipe.config.model import ModelConfig
 from regpipe.config.section import OneOrMore, Section, Text
 from regpipe.errors import did_you_mean
 
@@ -19,3 +20,12 @@ class FindingsConfig(Section):
                 hint = did_you_mean(kind, FINDINGS) or f" The kinds are {', '.join(FINDINGS)}."
                 raise ValueError(f'"{kind}" is no kind of finding.{hint}')
         return kinds
+
+    def check_focus(self, model: ModelConfig) -> None:
+        """The levels of a factor are not known yet, so a name need only start like a term."""
+        labels = [term.label for term in model.parsed.terms]
+        starts = ("(Intercept)", *(each.label.replace(" ", "") for each in model.parsed.variables))
+        for name in self.focus:
+            if not name.replace(" ", "").startswith(starts):
+                terms = f" Its terms are {', '.join(labels)}." * bool(labels)
+                raise ValueError(f'findings.focus names "{name}", which is not in the formula.{terms}')

@@ -77,6 +77,7 @@ class Config(AnalysisSections):
 
     @model_validator(mode="after")
     def _suits_the_model(self) -> Self:
+        self.findings.check_focus(self.model)
         for analysis, settings in self.analyses:
             if analysis.setting and analysis.setting.check:
                 analysis.setting.check(settings, self.model)

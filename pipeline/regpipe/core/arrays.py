@@ -4,12 +4,15 @@ NumPy pays for each run of numbers that it starts on. So where a group has only 
 groups side by side in memory, and sums loop over the short axis. Shapes and meanings are the same either way.
 """
 
+from typing import TypeVar
+
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Flags = NDArray[np.bool_]
+Value = TypeVar("Value", bound=np.generic)
 
 EPSILON = float(np.finfo(np.float64).eps)
 SHORT = 16
@@ -73,7 +76,7 @@ def mean(a: Floats, weight: Floats, total_weight: Floats) -> Floats:
     return dot(a, weight) / total_weight
 
 
-def at(a: Floats, row: Ints) -> Floats:
+def at(a: NDArray[Value], row: Ints) -> NDArray[Value]:
     """Each group's value in the row given for it."""
     return a[np.arange(len(a)), row]
 

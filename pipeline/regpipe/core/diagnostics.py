@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regpipe.core.arrays import Floats, defined, dot, matvec, norm, vecmat
-from regpipe.core.distributions import chi_squared_upper, t_two_sided
+from regpipe.core.arrays import Floats, Ints, defined, dot, matvec, norm, vecmat
+from regpipe.core.distributions import chi_squared_upper, f_upper, t_two_sided
 from regpipe.core.influence import Influence
 from regpipe.core.qr import new_direction
 from regpipe.core.solve import Solution
@@ -16,6 +16,34 @@ class Bend:
     p_value: Floats
     share: Floats  # of the residual sum of squares, that a curve would remove
     left: Floats  # the residuals that it would leave
+    trend: Floats  # the direction of the fitted values
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """The scatter among rows that have the same predictors, which no model of those could explain."""
+
+    share: Floats  # of the residual sum of squares
+    df: Floats
+    p_value: Floats  # of the lack of fit, which is the rest
+
+
+def repeats(fit: Solution, cells: Ints) -> Repeats:
+    """Rows with the same predictors share a number in `cells`. Padding repeats a row, and adds no cell."""
+    problem, share, ordered = fit.problem, np.full(len(cells), np.nan), np.sort(cells, axis=1)
+    first = np.ones(cells.shape, bool)
+    first[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    df = problem.n - np.count_nonzero(first, axis=1)
+    if (some := np.flatnonzero((df > 0) & (df < fit.df_residual))).size:
+        cell = np.empty((len(some), cells.shape[1]), np.intp)
+        numbers = np.cumsum(first[some]).reshape(cell.shape) - 1
+        np.put_along_axis(cell, np.argsort(cells[some], axis=1), numbers, axis=1)
+        root, residual = problem.root_weight[some], fit.unit_residual[some]
+        sums, weights = (np.bincount(cell.ravel(), (root * each).ravel()) for each in (residual, root))
+        within = residual - root * (sums / weights)[cell]
+        share[some] = dot(within, within)
+    terms = fit.df_residual - df
+    return Repeats(share, df, f_upper((1 - share).clip(0) / terms / (share / df), terms, df))
 
 
 def breusch_pagan(fit: Solution, q: Floats) -> Floats:
@@ -47,7 +75,9 @@ def reset(fit: Solution) -> Bend:
     left = fit.unit_residual - square * along_square[:, None] - cube * along_cube[:, None]
     share, df = along_square**2 + along_cube**2, fit.df_residual - 2
     p_value = (1 + share / dot(left, left)) ** (-df / 2)  # the tail of F on 2 and df
-    return Bend(defined((df > 0) & (dot(square, square) + dot(cube, cube) > 0), p_value), share, left)
+    return Bend(
+        defined((df > 0) & (dot(square, square) + dot(cube, cube) > 0), p_value), share, left, weighted
+    )
 
 
 def durbin_watson(residual: Floats, present: Floats) -> Floats:

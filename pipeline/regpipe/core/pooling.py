@@ -65,11 +65,13 @@ def stacked(several: Sequence[Pools]) -> Pools:
 
 def merged(parts: Pools, sets: Ints) -> Pools:
     """Joins the parts that share a number. The numbers run from 0, with none left out."""
-    totals = {name: np.bincount(sets, getattr(parts, name)) for name in TOTALS}
+    totals = {name: floats(np.bincount(sets, getattr(parts, name))) for name in TOTALS}
     mean, gaps = np.zeros((len(totals["weight"]), parts.mean.shape[1])), parts.mean
     for _ in range(2):  # the second pass removes what rounding left of the mean
-        step = np.column_stack([np.bincount(sets, parts.weight * each) for each in gaps.T])
-        step /= totals["weight"][:, None]
+        step = (
+            np.column_stack([np.bincount(sets, parts.weight * each) for each in gaps.T])
+            / totals["weight"][:, None]
+        )
         mean, gaps = mean + step, gaps - step[sets]
     between = np.concatenate([parts.between, (gaps * np.sqrt(parts.weight)[:, None])[:, None]], axis=1)
     members = Segments.of(np.argsort(sets, kind="stable"), np.bincount(sets))

@@ -41,30 +41,31 @@ class BlockFit:
     influence: Influence
     bend: diagnostics.Bend
     unweighted_q: Floats  # spread is modelled on the predictors as they are, not as weighted
-    durbin_watson: Floats
+    repeats: diagnostics.Repeats
 
 
 @np.errstate(all="ignore")
 def fit_block(
-    problem: Problem, term_of_column: Ints, clusters: Ints | None, options: Options
+    problem: Problem, term_of_column: Ints, clusters: Ints | None, cells: Ints, options: Options
 ) -> tuple[BlockFit, BlockStatistics]:
     fit = solve(problem)
     if options.huber:
-        return _huber_block(fit, term_of_column, replace(options, huber=False))
+        return _huber_block(fit, term_of_column, cells, replace(options, huber=False))
     rows = influence(fit)
     errors = covariance(fit, rows.hat, options.standard_errors, clusters, options.lags)
     line = Predictor.of(fit)
     unweighted = fit.qr if problem.weights is None else replace(problem, weights=None).decomposed()[0]
-    bend, serial = diagnostics.reset(fit), diagnostics.durbin_watson(fit.unit_residual, problem.present)
-    return BlockFit(fit, rows, bend, unweighted.q, serial), BlockStatistics(
+    bend, repeats = diagnostics.reset(fit), diagnostics.repeats(fit, cells)
+    return BlockFit(fit, rows, bend, unweighted.q, repeats), BlockStatistics(
         by_group={
             **inference.goodness(fit),
             **inference.overall_test(fit, errors),
             **(inference.five_summaries(fit) if options.one_predictor else {}),
             "bp_p_value": diagnostics.breusch_pagan(fit, unweighted.q),
             "reset_p_value": bend.p_value,
-            "durbin_watson": serial,
+            "durbin_watson": diagnostics.durbin_watson(fit.unit_residual, problem.present),
             "outlier_p_value": diagnostics.bonferroni_outlier(fit, rows),
+            "lack_of_fit_p_value": repeats.p_value,
             "residual_length": fit.residual_length,
             "rounding": fit.rounding,
             "df_tests": errors.df,
@@ -88,10 +89,12 @@ def fit_block(
     )
 
 
-def _huber_block(start: Solution, term_of_column: Ints, options: Options) -> tuple[BlockFit, BlockStatistics]:
+def _huber_block(
+    start: Solution, term_of_column: Ints, cells: Ints, options: Options
+) -> tuple[BlockFit, BlockStatistics]:
     """The fit of the pseudo-values, without what only least squares defines."""
     found = huber(start)
-    fit, numbers = fit_block(found.pseudo, term_of_column, None, replace(options, one_predictor=False))
+    fit, numbers = fit_block(found.pseudo, term_of_column, None, cells, replace(options, one_predictor=False))
     by_group = {name: numbers.by_group[name] for name in ("df", "df_residual", "df_tests", "rounding")}
     for name in ("std_error", "statistic", "p_value", "conf_low", "conf_high"):
         numbers.by_column[name][found.collapsed] = np.nan

@@ -102,7 +102,7 @@ def letter_of_run(run: SavedRun, title: str | None) -> Letter:
     return Letter(
         title or Path(manifest.config_name).stem,
         found.headline + ("; the input has not changed" if found.same_input else ""),
-        alerts=[*[SAME_INPUT] * found.same_input, *found.input_notices],
+        alerts=[*[SAME_INPUT] * found.same_input, *found.input_notices, *found.common],
         findings=[Passage(group.name, group.messages) for group in found.groups],
         left_out=found.left_out,
         closing=[counts],

@@ -75,6 +75,14 @@ class Plan:
         return self.design.shapes(self.level_counts, np.flatnonzero(self.fitted))
 
     @cached_property
+    def cells(self) -> Ints:
+        """A hash of each row's predictors, which rows that repeat them share."""
+        frame, names = self.rows.values.frame, self.model.parsed.predictor_columns
+        if not names:
+            return np.zeros(frame.height, np.intp)
+        return pl.DataFrame([frame[name] for name in names]).hash_rows().to_numpy().view(np.intp)
+
+    @cached_property
     def columns(self) -> Ragged:
         return Ragged(np.where(self.fitted, self.width, 0).astype(np.intp))
 
@@ -137,17 +145,25 @@ class FitArrays:
 
     @np.errstate(all="ignore")
     def take_measures(self, block: FittedBlock) -> None:
+        groups, columns = block.block.groups, self.plan.columns
         for name, values in self._measure(block).items():
             with self._allocating:
-                if name not in self._measures:
+                if name not in self._measures and values.ndim > 1:
+                    self._measures[name] = np.empty((columns.size, *values.shape[2:]), values.dtype)
+                elif name not in self._measures:
                     self._measures[name] = np.full(len(self.plan.groups), np.nan)
-            self._measures[name][block.block.groups] = values
+            self._measures[name][columns.places(groups) if values.ndim > 1 else groups] = values
 
     def measure(self, name: str) -> Floats:
         """One of the further numbers that the analyses take from each block."""
         in_threads(self.take_measures, self.unmeasured, self.threads)
         self.unmeasured = []
         return self._measures[name] if name in self._measures else np.full(len(self.plan.groups), np.nan)
+
+    def by_coefficient(self, name: str, *shape: int) -> Floats:
+        """A measure whose second axis was the columns. Any further axes have this shape."""
+        measure = self.measure(name)
+        return measure if name in self._measures else np.zeros((self.plan.columns.size, *shape))
 
     def fits(self, with_ranges: bool = True) -> Fits:
         plan = self.plan
@@ -165,6 +181,7 @@ def fit_groups(
     options = Options(model.standard_errors, model.lags, model.level, terms, one_predictor, model.is_huber)
     kept_bytes = 8 * int(plan.usable.counts @ (KEPT_ARRAYS + 2 * plan.columns.lengths))
     lazily = lazily and kept_bytes < default_memory() / 8
+    cells = plan.cells
 
     def fit_one(task: tuple[Shape, Floats, Block]) -> None:
         shape, tolerance, block = task
@@ -173,6 +190,7 @@ def fit_groups(
             rows.problem(shape.slots, tolerance, numbers, present),
             np.array([slot.term for slot in shape.slots]),
             None if rows.clusters is None else rows.clusters[numbers],
+            cells[numbers],
             options,
         )
         results.store(block.groups, np.where(present, numbers, len(rows.response)), statistics)

@@ -10,7 +10,7 @@ from regpipe.errors import DataError
 from regpipe.load import Attention, Request, TypedInput, read_source
 from regpipe.load.cells.dtypes import kind_of
 from regpipe.load.guards.codes import CodeWatch
-from regpipe.load.sheet.headers import BAD, CENSORED, FILE, HELD_OUT, ROW
+from regpipe.load.sheet.headers import BAD, CENSORED, FILE, HELD_OUT, ID, ROW
 from regpipe.load.source import counting, size_in_memory
 from regpipe.load.views import FAULT, model
 from regpipe.prepare.plan import Plan
@@ -139,7 +139,8 @@ class PreparedTable:
         if HELD_OUT in self._flags:
             self._reasons.update(frame[HELD_OUT].drop_nulls().unique())
         self._censored += frame[CENSORED].count() if CENSORED in self._flags else 0
-        return pl.DataFrame([frame[name] for name in (*self._shown, *self._added)])
+        named = [frame[self._plan.own[self._id]].alias(ID)] if self._id else []
+        return pl.DataFrame([*(frame[name] for name in (*self._shown, *self._added)), *named])
 
     def account(self) -> Account:
         """Once all the batches have been taken."""

@@ -121,6 +121,8 @@ class Overview:
     pictures_a_row: int
     notices: list[str]
     sections: dict[str, ReportSection]
+    common: tuple[str, ...]  # what many groups share
+    wrong_as_a_whole: bool
 
     # Users' templates know these three by name.
     @property

@@ -45,7 +45,7 @@ def rows_of(run: SavedRun, groups: pl.DataFrame, also: Sequence[str] = ()) -> pl
     """The groups' rows, each with its group's number."""
     model = run.model
     weighting = model.parsed_weights.columns if model.parsed_weights else ()
-    inputs = {*model.group_by, *model.parsed.predictor_columns, *weighting, *also}
+    inputs = {*model.group_by, *model.parsed.predictor_columns, *weighting, model.order_by, *also}
     unread = [column.name for column in run.manifest.data.columns if column.name not in inputs]
     rows = run.rows().drop(pl.selectors.by_name(".sigma", ".cooksd", *unread))
     if not groups.height:

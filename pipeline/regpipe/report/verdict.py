@@ -4,9 +4,14 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from regpipe.analyses import FINDINGS
 from regpipe.report.groups import NAME, group_name
 from regpipe.report.numbers import POOR_FIT, count
+from regpipe.report.words.findings import meaning
 from regpipe.runs.saved import SavedRun
+from regpipe.schema.names import beside_keys
+
+MOST_COMMON = 5
 
 
 @dataclass(frozen=True)
@@ -25,10 +30,12 @@ class Verdict:
     same_input: bool
     explains_little: bool  # in most groups, though none has a finding
     input_notices: tuple[str, ...] = ()  # those that bear on the numbers
+    common: tuple[str, ...] = ()  # what many groups share, in whole sentences
+    wrong_as_a_whole: bool = False
 
     @property
     def needs_attention(self) -> bool:
-        return bool(self.groups or self.left_out or self.same_input or self.input_notices)
+        return any((self.groups, self.left_out, self.same_input, self.input_notices, self.wrong_as_a_whole))
 
 
 def verdict(run: SavedRun, limit: int = 20) -> Verdict:
@@ -46,17 +53,46 @@ def verdict(run: SavedRun, limit: int = 20) -> Verdict:
         .sort(".rank")
         .collect()
     )
-    poor = not flagged and _explains_little(run)
-    notices = run.manifest.data.attention
-    but = ", but the input does" if notices and not flagged else ", but the model explains little" * poor
+    common, wrong = (_own_remarks(run), False) if run.partial else _common(run)
+    poor = not (flagged or wrong) and _explains_little(run)
+    notices, headline = run.manifest.data.attention, _headline(flagged, groups, bool(run.keys))
+    if wrong:
+        headline = f"{headline}, and many" if flagged else f"Many of the {groups:,} groups"
+        headline += " share a fault"
+    elif not flagged:
+        headline += ", but the input does" if notices else ", but the model explains little" * poor
     return Verdict(
-        _headline(flagged, groups, bool(run.keys)) + but,
+        headline,
         tuple(Attention(name, tuple(messages)) for _, name, messages in first.iter_rows()),
         flagged - first.height,
         run.manifest.comparison.same_input,
         poor,
-        input_notices=notices,
+        notices,
+        common,
+        wrong,
     )
+
+
+def _common(run: SavedRun) -> tuple[tuple[str, ...], bool]:
+    if not run.has("common"):
+        return (), False
+    within = [run.keys[run.model.group_by.index(key)] for key in run.model.compare_within]
+    message = pl.col(beside_keys("message", run.keys))
+    rows = run.table("common").sort(".attention", descending=True, maintain_order=True)
+    said = rows.select(group_name(within) + ": " + message if within else message).to_series()
+    more = [f"The table “common” has {len(said) - MOST_COMMON:,} more."] * (len(said) > MOST_COMMON)
+    return (*said.head(MOST_COMMON), *more), bool(rows[".attention"].any())
+
+
+def _own_remarks(run: SavedRun) -> tuple[str, ...]:
+    """An owner may not see what is common, and hears of plain misfits in their groups that are no finding."""
+    if not (run.keys and run.has("remarks")):
+        return ()
+    kind, slight = (pl.col(beside_keys(name, run.keys)) for name in ("finding", "slight"))
+    own = run.scan("remarks").join(run.scan("findings"), on=run.keys, how="anti", nulls_equal=True)
+    counts = own.filter(~slight).group_by(kind).agg(pl.len().alias(".count")).sort(kind).collect()
+    said = ((meaning(FINDINGS[name].meaning, False), groups) for name, groups in counts.iter_rows())
+    return tuple(f"In {count(groups, 'group')}, {text[0].lower()}{text[1:]}" for text, groups in said)
 
 
 def _explains_little(run: SavedRun) -> bool:

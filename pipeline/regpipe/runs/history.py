@@ -65,13 +65,15 @@ class History:
                 return max(now, newest + timedelta(microseconds=1)).strftime(ID_FORMAT)
         return now.strftime(ID_FORMAT)
 
-    def baseline(self) -> SavedRun | None:
-        """The newest sound run that is not a trial."""
+    def baselines(self) -> Iterator[SavedRun]:
+        """The sound runs that are not trials, newest first."""
         for entry in self.own():
             if not entry.trial:
                 with suppress(DataError):
-                    return _open(entry.folder)
-        return None
+                    yield _open(entry.folder)
+
+    def baseline(self) -> SavedRun | None:
+        return next(self.baselines(), None)
 
     def find(self, run: str | None) -> SavedRun:
         """The newest run, the one with this id, or the one in this folder."""

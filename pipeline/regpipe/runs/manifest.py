@@ -15,6 +15,7 @@ class Comparison(Record):
     state: Literal["first_run", "model_changed", "compared"] = "first_run"
     previous_run: str | None = None
     same_input: bool = False
+    history: tuple[str, ...] = ()  # the earlier runs in the table of that name, newest first
 
 
 class Manifest(Record):

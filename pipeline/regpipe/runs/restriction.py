@@ -27,7 +27,7 @@ SHARED_KEYS = {
     "keys",
     "comparison",
 }
-SHARED_SECTIONS = ("title", "model", "labels", "report")
+SHARED_SECTIONS = ("title", "model", "labels", "report", "findings")
 
 
 def settings_of(analysis: Analysis, manifest: Manifest) -> Any:
@@ -143,7 +143,7 @@ class Restriction:
         instead = kind.replace_strict({name: each.for_owners for name, each in FINDINGS.items()}, default="")
         return own.with_columns(
             pl.when(shown).then("message").otherwise(instead),
-            pl.when(shown).then(pl.selectors.by_name(".term", require_all=False)),
+            pl.when(shown).then(pl.selectors.by_name(".term", ".subject", require_all=False)),
             pl.col(".rank").rank("dense").cast(schema[".rank"]),
         )
 

@@ -52,6 +52,7 @@ class FindingKind:
     meaning: str  # for a reader with no statistics; "{fit}" is "line" or "model"
     message: str  # a template over the finding's figures: see `analyses/wording.py`
     for_owners: str = "The details involve other groups, so ask the sender of this report for them."
+    common: str = ""  # a template like `message`, to follow "In 34 of 142 groups, "
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ class Analysis:
     setting: Setting | None = None
     applies: "Callable[[ModelConfig], bool]" = lambda model: True
     sets_aside: tuple[str, ...] = ()  # its reasons for keeping rows out of the fit, which are no faults
+    needs_runs: bool = False  # it compares saved runs, so `regpipe.fit` leaves it out
     computation: str | None = None  # the `Computation` in its `compute.py`
     section: str | None = None  # the `SectionWriter` in its `section.py`
 

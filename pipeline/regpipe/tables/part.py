@@ -22,8 +22,8 @@ from regpipe.tables.status import note, status
 COEFFICIENTS = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
 GOODNESS = "r_squared adj_r_squared sigma statistic p_value df df_residual log_lik aic bic deviance"
 FIVE_SUMMARIES = "mean_x mean_y sd_x sd_y r"
-DIAGNOSTICS = "bp_p_value reset_p_value durbin_watson outlier_p_value"
-WORKING = (".row", ".bad", HELD_OUT)
+DIAGNOSTICS = "bp_p_value reset_p_value durbin_watson outlier_p_value lack_of_fit_p_value"
+WORKING = (".row", ".bad", ".id", HELD_OUT)
 INFLUENCE = (".hat", ".sigma", ".cooksd", ".std_resid")
 
 

@@ -2,37 +2,65 @@
 
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
+from regpipe.analyses.changes.history import history
+from regpipe.analyses.changes.numbering import number_groups, numbered, same_model
 from regpipe.analyses.computation import Computation, Frames, Output
-from regpipe.analyses.findings import Found, found
+from regpipe.analyses.findings import BEFORE_MISFITS, Found, found, shared
 from regpipe.analyses.fleet import Fleet
+from regpipe.analyses.focus import in_focus
 from regpipe.analyses.significance import cutoff
-from regpipe.config.model import ModelConfig
+from regpipe.analyses.standing_out import ALONE, SET, Fellows
+from regpipe.core.arrays import Floats, norm
 from regpipe.core.distributions import t_two_sided
-from regpipe.model.design import Design
+from regpipe.core.evidence.sketch import DRAWS, sketch
 from regpipe.model.fits import nulled
+from regpipe.model.fitting import FittedBlock
 from regpipe.model.groups import GROUP
-from regpipe.model.keys import retyped, spelled
 from regpipe.model.naming import INTERCEPT
 from regpipe.runs.manifest import SAME_INPUT, Comparison
 from regpipe.runs.saved import SavedRun
-from regpipe.schema.names import result_keys
 from regpipe.tables.meaning import with_meaning
 from regpipe.tables.part import Part
 
-GONE_URGENCY = 2.0
 COLUMNS = ("term", "estimate", "std_error", "p_value", "reference")
+STEPS = 4_000  # of a stored sketch, in a standard error
+OVERLAPPING = 0.7  # of the error that separate rows would give
+LEAST_MOVE = 0.5  # standard errors
+USUAL_MOVE, FAR_MOVE = 4, 5  # errors of the difference; and times the fleet's median of them
+SURE_LOSS = 2.5  # standard errors of a count
+
+c = pl.col
 
 
 class Changes(Computation[None]):
+    def in_block(self, block: FittedBlock) -> dict[str, Floats]:
+        fit, plan = block.fit.solution, block.plan
+        rows = block.block.rows()[0]
+        values = [pl.Series(each.ravel()) for each in (plan.cells[rows], fit.problem.y)]
+        if self.model.order_by:
+            values.append(plan.rows.values.frame[self.model.order_by].gather(rows.ravel()))
+        identity = pl.DataFrame(dict(zip("xyt", values, strict=False))).hash_rows().to_numpy()
+        draws = sketch(fit, identity.reshape(rows.shape)) / norm(fit.r_inverse)[..., None]
+        return {"sketch": np.rint(STEPS * np.nan_to_num(draws).clip(-8, 8)).astype(np.int16)}
+
     def in_partition(self, part: Part) -> Frames:
-        return {"groups": part.keys.select(GROUP, constant=nulled(part.results.group("constant")))}
+        groups = part.keys.select(GROUP, constant=nulled(part.results.group("constant")))
+        sketches = part.coefficients.select(GROUP, "term").with_columns(
+            pl.Series(".sketch", part.results.by_coefficient("sketch", DRAWS).astype(np.int16)),
+            nulled(part.results.by_coefficient("unit_error")).alias(".unit_error"),
+            # An estimate of any term may move, unless the user says which matter.
+            focus=in_focus(part, self.wanted.focus) | (not self.wanted.focus),
+        )
+        return {"groups": groups, "sketches": sketches}
 
     def across(self, fleet: Fleet, own: Frames) -> Output:
+        kept = {"sketches": own["sketches"].drop("focus")}
         if (previous := fleet.around.previous) is None:
-            return Output()
-        compared = _compare(fleet, own["groups"], self.design, previous)
+            return Output(kept)
+        compared = self._compare(fleet, own, previous)
         now, then = (
             sorted(each.sha256 for each in account.inputs)
             for account in (fleet.around.account, previous.manifest.data)
@@ -41,136 +69,138 @@ class Changes(Computation[None]):
             state="compared" if compared else "model_changed",
             previous_run=previous.manifest.run_id,
             same_input=now == then,
+            history=compared.manifest["history"] if compared else (),
         )
-        notices = [SAME_INPUT] * comparison.same_input
-        return replace(compared or Output(), notices=notices, manifest={"comparison": comparison})
+        output, notices = compared or Output(), [SAME_INPUT] * comparison.same_input
+        return replace(
+            output, tables={**kept, **output.tables}, notices=notices, manifest={"comparison": comparison}
+        )
 
+    def _compare(self, fleet: Fleet, own: Frames, previous: SavedRun) -> Output | None:
+        """None if the model has changed, or the groups are now keyed by another kind of value."""
+        model = self.model
+        if not same_model(model, previous.model) or not (
+            groups := number_groups(fleet.keys, model, previous)
+        ):
+            return None
+        keys, before = groups
+        now = self._estimates(fleet.coefficients, fleet.fits_table, own["sketches"])
+        now = now.with_columns(own["groups"]["constant"].gather(now[GROUP]))
+        now = now.with_columns(pl.Series(SET, fleet.sets).gather(now[GROUP]))
+        sketches = own["sketches"].drop("focus").clear()  # the first release kept none
+        if previous.has("sketches"):
+            sketches = numbered(previous, "sketches", before, *sketches.drop(GROUP).columns)
+        then = self._estimates(
+            numbered(previous, "coefficients", before, *COLUMNS),
+            numbered(previous, "fits", before, ".df_tests", ".constants"),
+            sketches,
+        )
+        both = _with_change(
+            now.with_row_index("order")
+            .join(then, on=[GROUP, "term"], how="full", coalesce=True, suffix="_then")
+            .sort(GROUP, "order", "term", nulls_last=True)
+            .rename({"estimate_then": "previous"})
+        )
+        moved, all_moved = _moved(fleet, both)
+        shrunk, all_shrunk = _shrunk(fleet, numbered(previous, "glance", before, "nobs"))
+        gone = found("gone", keys.filter(c(GROUP) >= fleet.keys.height).select(GROUP), 2 * BEFORE_MISFITS)
+        tables = {"changes": both.select(GROUP, "term", "change", "previous", "estimate")}
+        runs: tuple[str, ...] = ()
+        if moved.rows.height:
+            tables["history"], runs = history(fleet, moved.rows)
+        earlier = numbered(previous, "findings", before, "finding", ".subject")
+        # To move or shrink again is news each time.
+        earlier = earlier.filter(~c("finding").is_in(["moved", "shrunk"]))
+        return Output(
+            tables,
+            [moved, shrunk, gone],
+            keys=keys,
+            common=[all_moved, all_shrunk],
+            earlier=earlier,
+            manifest={"history": runs},
+        )
 
-def _same_model(a: ModelConfig, b: ModelConfig) -> bool:
-    """Whether estimates and errors mean the same. Spacing, the order of a sum and `level` do not matter."""
-
-    def meaning(model: ModelConfig) -> object:
-        formula = model.parsed
-        terms = (formula.response, formula.intercept, set(formula.terms), set(formula.offsets))
-        errors = (model.standard_errors, model.cluster, model.lags)
-        reference = {column: str(level) for column, level in model.reference.items()}
-        return terms, model.parsed_weights, set(model.group_by), reference, errors
-
-    return meaning(a) == meaning(b)
-
-
-def _compare(fleet: Fleet, own: pl.DataFrame, design: Design, previous: SavedRun) -> Output | None:
-    """None if the model has changed, or the groups are now keyed by another kind of value."""
-    model = fleet.model
-    numbered = _number_groups(fleet.keys, model, previous) if _same_model(model, previous.model) else None
-    if numbered is None:
-        return None
-    keys, before = numbered
-
-    def estimates(coefficients: pl.DataFrame, fits: pl.DataFrame) -> pl.DataFrame:
+    def _estimates(
+        self, coefficients: pl.DataFrame, fits: pl.DataFrame, sketches: pl.DataFrame
+    ) -> pl.DataFrame:
         # What scale() and poly() learned from the group's rows sets the units of its coefficients.
-        learned = [
-            pl.col(name).arr.to_list() for name in sorted(fits.columns) if name.startswith(".constants:")
-        ]
+        learned = [c(name).arr.to_list() for name in sorted(fits.columns) if name.startswith(".constants:")]
         basis = pl.concat_list(learned).list.eval(pl.element().round_sig_figs(9).round(12)) if learned else 0
-        described = with_meaning(coefficients.select(GROUP, *COLUMNS), design)
-        return described.join(
-            fits.select(GROUP, df=".df_tests", basis=basis), on=GROUP, maintain_order="left"
+        return (
+            with_meaning(coefficients.select(GROUP, *COLUMNS), self.design)
+            .drop_nulls("estimate")
+            .join(fits.select(GROUP, df=".df_tests", basis=basis), on=GROUP, maintain_order="left")
+            .join(sketches, on=[GROUP, "term"], how="left", maintain_order="left")
         )
-
-    now = estimates(fleet.coefficients, fleet.fits_table)
-    now = now.with_columns(own["constant"].gather(now[GROUP]))
-    of_fits = pl.selectors.by_name(*previous.keys, ".df_tests") | pl.selectors.starts_with(".constants:")
-    then = estimates(
-        _numbered(previous.scan("coefficients").select(*previous.keys, *COLUMNS), before),
-        _numbered(previous.scan("fits").select(of_fits), before),
-    )
-    both = (
-        now.drop_nulls("estimate")
-        .with_row_index("order")
-        .join(then.drop_nulls("estimate"), on=[GROUP, "term"], how="full", coalesce=True, suffix="_then")
-        .sort(GROUP, "order", "term", nulls_last=True)
-        .rename({"estimate_then": "previous"})
-    )
-    both = _with_change(both)
-    gone = found("gone", keys.filter(pl.col(GROUP) >= fleet.keys.height).select(GROUP), GONE_URGENCY)
-    table = both.select(GROUP, "term", "change", "previous", "estimate")
-    return Output({"changes": table}, [_moved(both), gone], keys=keys)
 
 
 def _with_change(both: pl.DataFrame) -> pl.DataFrame:
     """`change` is null where it cannot be judged: without errors, or where the term has changed its sense."""
-    shift = pl.col("estimate") - pl.col("previous")
-    error = (pl.col("std_error") ** 2 + pl.col("std_error_then") ** 2).sqrt()
-    comparable = (pl.col("meaning") == pl.col("meaning_then")) & (pl.col("basis") == pl.col("basis_then"))
-    share = (pl.col("std_error") / error) ** 2
-    test = both.select(
+    shift, now, then = c("estimate") - c("previous"), c("std_error"), c("std_error_then")
+    separate = (now**2 + then**2).sqrt()
+    welch = (1 / ((now / separate) ** 4 / c("df") + (then / separate) ** 4 / c("df_then"))).fill_nan(1)
+    # Rows that both runs have add nothing to the difference. The scatter is the previous run's, which no
+    # change has inflated.
+    overlapping = c("apart") < OVERLAPPING * (1 + (c(".unit_error") / c(".unit_error_then")) ** 2).sqrt()
+    overlapping &= then > 0
+    error = pl.when(overlapping).then(c("apart") * then).otherwise(separate)
+    comparable = (c("meaning") == c("meaning_then")) & (c("basis") == c("basis_then"))
+    both = both.with_columns(apart=_apart(both)).with_columns(
         t=pl.when(comparable).then(shift / error),
-        df=(1 / (share**2 / pl.col("df") + (1 - share) ** 2 / pl.col("df_then"))).fill_nan(1),  # Welch's
+        df=pl.when(overlapping).then(1 / (1 / c("df_then") + 1 / DRAWS)).otherwise(welch),
     )
-    both = both.with_columns(p=nulled(t_two_sided(test["t"].to_numpy(), test["df"].to_numpy())))
+    both = both.with_columns(p=nulled(t_two_sided(both["t"].to_numpy(), both["df"].to_numpy())))
     # In an exact fit, a term without a p-value is zero but for rounding.
-    both_zero = (error == 0) & pl.col("p_value").is_null() & pl.col("p_value_then").is_null()
-    both_zero &= (pl.col("term") != INTERCEPT) | (pl.col("constant") == 0)
-    same = (shift.abs() <= 1e-9 * pl.col("previous").abs()) | both_zero.fill_null(False)
+    both_zero = (separate == 0) & c("p_value").is_null() & c("p_value_then").is_null()
+    both_zero &= (c("term") != INTERCEPT) | (c("constant") == 0)
+    same = (shift.abs() <= 1e-9 * c("previous").abs()) | both_zero.fill_null(False)
     return both.with_columns(
-        change=pl.when(pl.col("previous").is_null())
+        change=pl.when(c("previous").is_null())
         .then(pl.lit("new"))
-        .when(pl.col("estimate").is_null())
+        .when(c("estimate").is_null())
         .then(pl.lit("gone"))
-        .when((pl.col("p") <= cutoff(both["p"]).usual) & ~same)
+        .when((c("p") <= cutoff(both["p"])) & (shift.abs() >= LEAST_MOVE * then) & ~same)
         .then(pl.lit("moved"))
-        .when(pl.col("p").is_not_null() | same)
+        .when(c("p").is_not_null() | same)
         .then(pl.lit("steady"))
     )
 
 
-def _moved(both: pl.DataFrame) -> Found:
+def _apart(both: pl.DataFrame) -> pl.Series:
+    """What chance does to the difference between the two estimates, in the previous one's standard errors."""
+    ratio = (both[".unit_error"] / both[".unit_error_then"]).to_numpy()
+    squares = np.ones(both.height) * DRAWS  # for the rounding of the sketches
+    for draw in range(DRAWS):
+        now, then = (both[name].arr.get(draw).to_numpy() for name in (".sketch", ".sketch_then"))
+        squares += (now * ratio - then) ** 2
+    return nulled(np.sqrt(squares / DRAWS) / STEPS)
+
+
+def _moved(fleet: Fleet, both: pl.DataFrame) -> tuple[Found, Found]:
     """One finding for a group: about its clearest slope, or else its intercept."""
-    moved = (
-        both.filter(pl.col("change") == "moved")
+    fellows, size = Fellows((*Fellows.of(fleet.model).by, "term")), c("t").abs().fill_nan(0).clip(0, 1e4)
+    fence = pl.when(fellows.are_a_fleet).then(FAR_MOVE * fellows.quantile(size, 0.5)).otherwise(0)
+    moved = both.filter("focus").with_columns(size=size, fence=fence).filter(c("change") == "moved")
+    far = (
+        moved.filter(c("size") >= c("fence"))
         .with_columns(others=pl.len().over(GROUP) - 1)
-        .sort(pl.col("term") == INTERCEPT, "p", maintain_order=True)
-        .unique(GROUP, keep="first")
+        .sort(c("term") == INTERCEPT, "p", maintain_order=True)
+        .unique(GROUP, keep="first", maintain_order=True)
     )
-    relative = (pl.col("estimate") - pl.col("previous")).abs() / (
-        pl.col("estimate").abs() + pl.col("previous").abs()
+    urgency = (c("size") / c("fence").clip(USUAL_MOVE)).clip(1)
+    return (
+        found("moved", far, urgency, alone=c("others") == 0),
+        shared("moved", moved.select(c(GROUP).unique()), fleet.sets),
     )
-    return found("moved", moved, 1 + relative / 2, term="term", alone=pl.col("others") == 0)
 
 
-def _number_groups(
-    keys: pl.DataFrame, model: ModelConfig, previous: SavedRun
-) -> tuple[pl.DataFrame, pl.DataFrame] | None:
-    """Both runs' groups under one numbering; and the previous run's keys, each with its number."""
-    keys = keys.with_columns(pl.col(GROUP).cast(pl.Int64))
-    names = dict(zip(model.group_by, result_keys(model.group_by), strict=True))
-    if not names:
-        return keys, keys
-    before = previous.scan("glance").select(previous.keys).collect()
-    # Last night's CSV can be tonight's Parquet file, with other types and so other spellings.
-    for by_value in (any(keys.schema[key] != before.schema[own] for key, own in names.items()), False):
-        now = pl.DataFrame({key: spelled(keys[key], by_value) for key in names})
-        then = pl.DataFrame({key: spelled(before[own], by_value) for key, own in names.items()})
-        if not by_value or (now.is_unique().all() and then.is_unique().all()):
-            break
-    now = now.with_columns(keys[GROUP])
-    known = then.join(now, on=list(names), how="left", nulls_equal=True, maintain_order="left")[GROUP]
-    before = before.with_columns(
-        known.fill_null(known.is_null().cum_sum().cast(pl.Int64) + (keys.height - 1))
+def _shrunk(fleet: Fleet, then: pl.DataFrame) -> tuple[Found, Found]:
+    now = fleet.summary.glance.select(GROUP, pl.Series(SET, fleet.sets), now="nobs").filter(c("now") > 0)
+    lost = c("nobs") - c("now")
+    most = (lost > c("now")) & (lost >= SURE_LOSS * (c("nobs") + c("now")).sqrt())
+    urgency = Fellows.of(fleet.model).over_threshold((c("nobs") / c("now")).log(), most, np.log(2) / ALONE)
+    groups = now.join(then.filter(c("nobs") > 0), on=GROUP).with_columns(urgency=urgency).filter(most)
+    return (
+        found("shrunk", groups.filter(c("urgency") >= 1), c("urgency")),
+        shared("shrunk", groups.select(GROUP), fleet.sets),
     )
-    gone = before.filter(known.is_null()).select(GROUP, **names)
-    columns = [retyped(gone[name], dtype) for name, dtype in keys.schema.items()]
-    if any(each is None for each in columns):
-        return None
-    return pl.concat([keys, pl.DataFrame(columns)]), before
-
-
-def _numbered(table: pl.LazyFrame, before: pl.DataFrame) -> pl.DataFrame:
-    keys = [name for name in before.columns if name != GROUP]
-    joined = (
-        table.join(before.lazy(), on=keys, nulls_equal=True)
-        if keys
-        else table.join(before.lazy(), how="cross")
-    )
-    return joined.drop(keys).collect()

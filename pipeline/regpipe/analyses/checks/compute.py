@@ -9,7 +9,7 @@ from regpipe.analyses.checks import Check
 from regpipe.analyses.checks.rules import audience_of, parse_rule
 from regpipe.analyses.checks.words import demand, name_of
 from regpipe.analyses.computation import Computation, Frames, Output
-from regpipe.analyses.findings import Found, found
+from regpipe.analyses.findings import BEFORE_MISFITS, Found, found
 from regpipe.analyses.fleet import Fleet
 from regpipe.analyses.wording import number
 from regpipe.config.model import ModelConfig
@@ -56,8 +56,9 @@ class Checks(Computation[Sequence[Check]]):
             "check",
             groups.select(GROUP, ".passed", "r_squared", values=_values(check, rule, groups.schema)),
             # Among the groups that miss a check, those that the model describes worst come first.
-            URGENCY[check.severity] + (1 - pl.col("r_squared")).fill_null(1) / 2,
+            URGENCY[check.severity] * BEFORE_MISFITS + (1 - pl.col("r_squared")).fill_null(1) / 2,
             name=pl.lit(check.name),
+            subject=pl.lit(check.name),
             undefined=pl.col(".passed").is_null(),
             rule=pl.lit(demand(check, list(rule.names))),
             term=pl.lit(check.term),

@@ -18,7 +18,7 @@ ANALYSIS = Analysis(
             OWNER.columns(
                 "status note nobs n_excluded r_squared adj_r_squared sigma statistic p_value df df_residual "
                 "log_lik aic bic deviance mean_x mean_y sd_x sd_y r bp_p_value reset_p_value durbin_watson "
-                "outlier_p_value"
+                "outlier_p_value lack_of_fit_p_value"
             ),
             required=True,
         ),
@@ -34,9 +34,11 @@ ANALYSIS = Analysis(
             "findings",
             OWNER,
             # An owner's ranks are counted afresh, and each message has an audience of its own.
-            OWNER.columns("finding message .rank .row .term .time .audience") | TEAM.columns(".urgency"),
+            OWNER.columns("finding message .rank .row .term .time .until .subject .new .audience")
+            | TEAM.columns(".urgency"),
             required=True,
         ),
+        TableSpec("common", TEAM, TEAM.columns("finding groups message .attention")),
         TableSpec(
             "fits",
             OWNER,

@@ -1,169 +1,225 @@
-"""Tests each group for misfits, and keeps those that are both sure and large enough to matter."""
+"""Gathers each group's evidence, has it judged, and gives the findings their figures."""
+
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from regpipe.analyses.computation import Computation, Frames, Output
-from regpipe.analyses.findings import Found, found
+from regpipe.analyses.findings import Found, found, shared
 from regpipe.analyses.fleet import Fleet
-from regpipe.analyses.significance import Cutoff
-from regpipe.config.model import ModelConfig
-from regpipe.core import evidence
-from regpipe.core.arrays import Floats, floats
-from regpipe.core.distributions import normal_two_sided, t_two_sided
-from regpipe.model.design import Design, float32_columns
+from regpipe.analyses.focus import in_focus
+from regpipe.analyses.misfit import judgement, row_names
+from regpipe.analyses.misfit.measures import BlockEvidence
+from regpipe.analyses.standing_out import NORMAL_IQR, SET, Fellows
+from regpipe.core.arrays import Floats
 from regpipe.model.fits import nulled
 from regpipe.model.fitting import FittedBlock
-from regpipe.model.groups import GROUP
+from regpipe.model.groups import GROUP, with_own_text
 from regpipe.tables.part import Part
 
-MIN_BEND_OF_RESIDUAL = 0.15
-MIN_BEND_OF_TOTAL = 0.1
-GROSS_SHARE_OF_TOTAL = 0.4
-SLIGHT_BENDS_SHOWN = (5, 0.05)  # this many groups, or this share of them
-MIN_SPREAD_RATIO = 1.5
-MIN_OUTLIER_T = 4
-MIN_AUTOCORRELATION = 0.3
-HIGH_LEVERAGE = 0.5
-SOLE_LEVERAGE = 0.95
-ROWS_PER_COEFFICIENT = 4
-BEYOND_GRAIN = 1.25
-
-P_VALUES = ("bend_p", "outlier_p", "several_p", "spread_p", "lever_p", "serial_p")
-EVIDENCE = (
-    "grain bend_share spread_p spread_ratio outlier_t several_count several_share several_p lever_hat "
-    "lever_cooksd lever_t durbin_watson_z durbin_watson_unbent"
+ROWS_PER_COEFFICIENT = 4  # with fewer, some row has high leverage by the design's nature
+NUMBERS = (
+    *(f"{kind}_{each}" for kind in judgement.RIVALS for each in ("gain", "left", "terms", "log_p")),
+    *("sd", "outlier_amount", "outlier_hat", "lever_hat", "spread_ratio", "spread_p"),
+    *("shift_amount", "shift_lasts", "jump", "jump_left", "jump_p", "stuck_length", "stuck_ties"),
+    *("correlation", "unbent_correlation", "serial_p"),
 )
+ROWS = ("outlier_row", "lever_row", "shift_row", "shift_end", "stuck_row", "stuck_end")
+BROKEN_DATA = ("outlier", "shift", "stuck")
+
+c = pl.col
 
 
 class Misfit(Computation[None]):
+    @cached_property
+    def _time(self) -> str | None:
+        return row_names.time_column(self.model, self.columns)
+
     def in_block(self, block: FittedBlock) -> dict[str, Floats]:
-        fit, rows, formula = block.fit.solution, block.fit.influence, self.model.parsed
-        coarse = float32_columns(block.plan.rows.values.frame)
-        grain = evidence.grain(
-            fit, rows, not coarse.isdisjoint((*formula.response.columns, *formula.predictor_columns))
-        )
-        return {
-            "grain": grain,
-            "bend_share": block.fit.bend.share,
-            **evidence.outlier(fit, rows, grain),
-            **evidence.several_outliers(fit, rows, grain),
-            **evidence.lever(fit, rows, grain, bool(self.design.factors)),
-            **evidence.spread(fit, rows, block.fit.unweighted_q),
-            **(evidence.runs(fit, block.fit.durbin_watson, block.fit.bend) if self.model.order_by else {}),
-        }
+        return BlockEvidence(block, self._time).measures()
 
     def in_partition(self, part: Part) -> Frames:
-        columns = {name: nulled(part.results.measure(name)) for name in EVIDENCE.split()}
-        usable = part.plan.usable
-        for name in ("outlier", "lever"):
-            place = np.minimum(part.results.measure(f"{name}_place"), floats(usable.counts - 1))
-            row = pl.Series(usable.rows).gather(nulled(place + usable.starts).cast(pl.Int64))
-            columns[f"{name}_row"] = part.frame[".row"].gather(row)
-        return {"evidence": part.keys.select(GROUP, **columns)}
+        measure, focus = part.results.measure, in_focus(part, self.wanted.focus).to_numpy()
+        columns = {name: nulled(measure(name)) for name in NUMBERS}
+        naming = part.frame.select(".row", *row_names.name_columns(self.model, self.columns, part.frame))
+        for name in ROWS:
+            rows = naming.select(pl.all().gather(nulled(measure(name)).cast(pl.Int64)))
+            columns |= {name: rows[".row"], f"{name}_time": rows["time"], f"{name}_name": rows["name"]}
+        for kind in BROKEN_DATA:
+            columns |= _most_changed(part, kind, focus)
+        return {"evidence": with_own_text(part.keys.select(GROUP, **columns))}
 
     def p_values(self, fleet: Fleet, own: Frames) -> list[pl.Series]:
-        return self._tested(fleet, own).select(P_VALUES).get_columns()
+        tests = (*judgement.RIVALS, "spread", "serial", "stuck")
+        return self._tested(fleet, own).select(f"{test}_p" for test in tests).get_columns()
 
     def across(self, fleet: Fleet, own: Frames) -> Output:
-        weighted = self.model.weights is not None
-        return Output(findings=_misfits(self._tested(fleet, own), self.design, weighted, fleet.cutoff))
+        tested = self._tested(fleet, own)
+        groups = judgement.judged(tested, Fellows.of(self.model), fleet.cutoff)
+        remarks = judgement.remarks(tested)
+        table = remarks.select(GROUP, "finding", "slight", "inflation").sort(GROUP, maintain_order=True)
+        table = table.filter(~c("finding").is_in(self.wanted.ignore))
+        return Output(
+            {"remarks": table},
+            self._findings(fleet, groups),
+            common=self._common(fleet, groups, remarks),
+        )
 
     def _tested(self, fleet: Fleet, own: Frames) -> pl.DataFrame:
-        groups = fleet.summary.glance.hstack(own["evidence"].drop(GROUP))
-        return fleet.once(self, lambda: _with_p_values(groups, self.model))
+        return fleet.once(self, lambda: self._with_p_values(fleet, own["evidence"]))
+
+    def _with_p_values(self, fleet: Fleet, evidence: pl.DataFrame) -> pl.DataFrame:
+        model, fellows, glance = self.model, Fellows.of(self.model), fleet.summary.glance
+        estimates = fleet.summary.coefficients.select(GROUP, "term", "estimate")
+        estimates = estimates.with_columns(pl.Series(SET, fleet.sets).gather(estimates[GROUP]))
+        quartiles = [c("estimate").quantile(share, "linear") for share in (0.25, 0.75)]
+        spreads = estimates.group_by(SET, outlier_term="term").agg(
+            outlier_spread=(quartiles[1] - quartiles[0]) / NORMAL_IQR
+        )
+        runs_matter = bool(model.order_by) and model.standard_errors not in ("cluster", "newey-west")
+        groups = (
+            glance.select("nobs", "df_residual", "sigma")
+            .hstack([*evidence, pl.Series(SET, fleet.sets)])
+            .filter(c("sigma").is_not_null())
+            .join(spreads, on=[SET, "outlier_term"], how="left", maintain_order="left")
+            .with_columns(
+                # A factor's rare level has leverage 1 by its nature.
+                roomy=(c("nobs") >= ROWS_PER_COEFFICIENT * (c("nobs") - c("df_residual")))
+                & (not self.design.factors),
+                # A test is null where the errors allow for its fault.
+                spread_p=pl.when(model.standard_errors == "classical").then("spread_p"),
+                serial_p=pl.when(runs_matter).then("serial_p"),
+            )
+        )
+        return judgement.with_p_values(groups, fellows)
+
+    def _findings(self, fleet: Fleet, groups: pl.DataFrame) -> list[Found]:
+        design, names = self.design, row_names.RowNames(self.model, self.columns, fleet.around.account)
+        straight = design.has_one_predictor and design.formula.variables[0].column is not None
+        groups = groups.filter(pl.max_horizontal("rival_urgency", "stuck", "lever", "spread", "serial") >= 1)
+        if groups.is_empty():
+            return []
+        rivals = groups.filter(c("rival_urgency") >= 1)
+        pulling = (c("outlier_terms") == 1) & (c("outlier_hat") >= judgement.HIGH_LEVERAGE)
+
+        def rival(kind: str) -> pl.DataFrame:
+            return rivals.filter(c("rival") == kind)
+
+        def having(urgency: str) -> pl.DataFrame:
+            return groups.filter(c(urgency) >= 1)
+
+        def effect(kind: str) -> dict[str, pl.Expr]:
+            """What the answer would be without these rows."""
+            term = "the estimate for " + c(f"{kind}_term")
+            one = (
+                "the mean" if not design.formula.terms else "the slope" if design.has_one_predictor else None
+            )
+            return {
+                "term": c(f"{kind}_term"),
+                "answer": pl.lit(one) if one and not self.wanted.focus else term,
+                "estimate": c(f"{kind}_estimate"),
+                "without": c(f"{kind}_estimate") + c(f"{kind}_change"),
+                "matters": (c(f"{kind}_errors") >= 0.5).fill_null(False),
+            }
+
+        urgency = c("rival_urgency")
+        outliers = names.one(rival("outlier"), "outlier_row").with_columns(
+            **effect("outlier"),
+            above=c("outlier_amount") > 0,
+            distance=c("outlier_amount").abs() / c("outlier_left"),
+        )
+        weighted, count = self.model.weights is not None, c("outlier_terms").cast(pl.Int64)
+        return [
+            found("curvature", rival("curvature"), urgency, straight=straight),
+            found(
+                "lack_of_fit",
+                rival("lack_of_fit"),
+                urgency,
+                ratio=c("lack_of_fit_gain") / c("lack_of_fit_left"),
+            ),
+            found("outlier", outliers.filter(~pulling), urgency, lone=count == 1, count=count),
+            found(
+                "influence",
+                outliers.filter(pulling),
+                urgency,
+                pulling=True,
+                hat="outlier_hat",
+                weighted=weighted,
+            ),
+            found(
+                "influence",
+                names.one(having("lever"), "lever_row"),
+                c("lever"),
+                pulling=False,
+                hat="lever_hat",
+                weighted=weighted,
+                **effect("outlier"),
+            ),
+            found(
+                "shift",
+                names.span(rival("shift"), "shift"),
+                urgency,
+                turns=c("shift_terms") == 2,
+                lasts=c("shift_lasts") == 1,
+                above=c("shift_amount") > 0,
+                amount=c("shift_amount").abs(),
+                response=pl.lit(str(design.formula.response)),
+                **effect("shift"),
+            ),
+            found(
+                "stuck",
+                names.span(having("stuck"), "stuck"),
+                c("stuck"),
+                length=c("stuck_length").cast(pl.Int64),
+                response=pl.lit(str(design.formula.response)),
+                **effect("stuck"),
+            ),
+            found("unequal_spread", having("spread"), c("spread")),
+            found("autocorrelation", having("serial"), c("serial"), positive=c("correlation") > 0),
+        ]
+
+    def _common(self, fleet: Fleet, groups: pl.DataFrame, remarks: pl.DataFrame) -> list[Found]:
+        names = row_names.RowNames(self.model, self.columns, fleet.around.account)
+        dated = groups.filter(c("date").is_not_null())
+        dated = dated.select(
+            GROUP,
+            finding="rival",
+            when=names.moment(dated["date"]),
+            slight=False,
+            broken=c("dominance") >= judgement.LEAST_SIZE,
+        )
+        told = groups.filter(c("rival_urgency") >= 1).select(GROUP)
+        gross = c("finding").is_in(BROKEN_DATA) & (c("dominance") >= judgement.DOMINANT)
+        remarks = remarks.select(GROUP, "finding", "slight", broken=gross | (c("finding") == "stuck"))
+        general = remarks.join(dated, on=[GROUP, "finding"], how="anti", maintain_order="left")
+        general = pl.concat(
+            [general.filter(~c("slight")), general.filter("slight").join(told, on=GROUP, how="anti")]
+        )
+        members = pl.concat([dated, general], how="diagonal")
+        return [
+            shared(kind, own, fleet.sets)
+            for (kind,), own in sorted(members.partition_by("finding", as_dict=True).items())
+        ]
 
 
-def _with_p_values(groups: pl.DataFrame, model: ModelConfig) -> pl.DataFrame:
-    """`groups` holds `glance` and the evidence. A test is null where the errors allow for its fault."""
-
-    def p_of_t(name: str) -> pl.Series:
-        return nulled(t_two_sided(groups[name].to_numpy(), groups["df_residual"].to_numpy() - 1.0))
-
-    # Rounding leaves patterns of its own.
-    scattered = pl.col("sigma") > BEYOND_GRAIN * pl.col("grain")
-    runs_matter = model.standard_errors not in ("cluster", "newey-west")
-    return groups.with_columns(
-        bend_p=pl.when(scattered).then("reset_p_value"),
-        outlier_p=(pl.col("nobs") * p_of_t("outlier_t")).clip(upper_bound=1),
-        spread_p=pl.when(scattered, model.standard_errors == "classical").then("spread_p"),
-        lever_p=pl.when(pl.col("lever_hat") >= HIGH_LEVERAGE).then(p_of_t("lever_t")),
-        serial_p=pl.when(scattered, runs_matter).then(
-            nulled(normal_two_sided(groups["durbin_watson_z"].to_numpy()))
-        ),
-    )
-
-
-def _misfits(groups: pl.DataFrame, design: Design, weighted: bool, cutoff: Cutoff) -> list[Found]:
-    def counts(p: str, of_total: str | None = None) -> pl.Expr:
-        gross = pl.col(of_total) >= GROSS_SHARE_OF_TOTAL if of_total else False
-        return (pl.col(p) <= pl.when(gross).then(cutoff.gross).otherwise(cutoff.usual)).fill_null(False)
-
-    unexplained, t = 1 - pl.col("r_squared"), pl.col("outlier_t")
-    groups = groups.with_columns(
-        bend_of_total=pl.col("bend_share") * unexplained,
-        outlier_of_total=(t**2 / (t**2 + pl.col("df_residual") - 1)) * unexplained,
-    )
-    roomy = pl.col("nobs") >= ROWS_PER_COEFFICIENT * (pl.col("nobs") - pl.col("df_residual"))
-    # A factor's rare level has leverage 1 by its nature.
-    alone = (pl.col("lever_hat") >= SOLE_LEVERAGE) & roomy & (not design.factors)
-    pulling = counts("lever_p") & (pl.col("lever_cooksd") >= 1)
-    groups = groups.with_columns(
-        bent=counts("bend_p", "bend_of_total") & (pl.col("bend_share") >= MIN_BEND_OF_RESIDUAL),
-        decisive=(alone | pulling).fill_null(False),
-        pulling=pulling,
-        lone=counts("outlier_p", "outlier_of_total") & (t.abs() >= MIN_OUTLIER_T),
-    )
-    return [
-        _curvature(groups, design),
-        _outliers(groups.filter(pl.col("lone") | (counts("several_p") & ~pl.col("bent")))),
-        _influence(groups.filter("decisive"), weighted),
-        _unequal_spread(groups.filter(counts("spread_p"))),
-        _autocorrelation(groups.filter(counts("serial_p"))),
-    ]
-
-
-def _curvature(groups: pl.DataFrame, design: Design) -> Found:
-    """Where slight bends are the rule, as in precise data they are, only the largest are news."""
-    of_total = pl.col("bend_of_total")
-    shown = max(SLIGHT_BENDS_SHOWN[0], SLIGHT_BENDS_SHOWN[1] * groups.height)
-    bent = groups.filter("bent").filter(
-        (of_total >= MIN_BEND_OF_TOTAL) | (of_total.rank("min", descending=True) <= shown)
-    )
-    straight = design.has_one_predictor and design.formula.variables[0].column is not None
-    return found("curvature", bent, of_total, straight=straight)
-
-
-def _outliers(groups: pl.DataFrame) -> Found:
-    t, several = pl.col("outlier_t"), pl.col("several_share") * (1 - pl.col("r_squared"))
-    told_already = pl.col("lone") & pl.col("decisive") & (pl.col("outlier_row") == pl.col("lever_row"))
-    return found(
-        "outlier",
-        groups.filter(~told_already),
-        pl.when("lone").then("outlier_of_total").otherwise(several),
-        row="outlier_row",
-        above=t > 0,
-        distance=t.abs(),
-        count=pl.col("several_count").cast(pl.Int64),
-    )
-
-
-def _influence(groups: pl.DataFrame, weighted: bool) -> Found:
-    urgency = pl.when("pulling").then(pl.col("lever_hat")).otherwise(0.3)
-    return found("influence", groups, urgency, row="lever_row", weighted=weighted)
-
-
-def _unequal_spread(groups: pl.DataFrame) -> Found:
-    ratio = pl.col("spread_ratio")
-    return found("unequal_spread", groups.filter(ratio >= MIN_SPREAD_RATIO), 0.05 * (1 - 1 / ratio))
-
-
-def _autocorrelation(groups: pl.DataFrame) -> Found:
-    correlation = 1 - pl.col("durbin_watson") / 2
-    # A bend makes runs of its own.
-    beyond_bend = pl.when("bent").then(1 - pl.col("durbin_watson_unbent") / 2).otherwise(correlation)
-    running = groups.filter(
-        correlation.abs() >= MIN_AUTOCORRELATION, beyond_bend * correlation.sign() >= MIN_AUTOCORRELATION
-    )
-    urgency = 0.05 * correlation.abs()
-    return found("autocorrelation", running, urgency, correlation=correlation, positive=correlation > 0)
+@np.errstate(all="ignore")
+def _most_changed(part: Part, kind: str, focus: np.ndarray) -> dict[str, pl.Series]:
+    """Of each group's focus estimates, the one that this fault changes by most standard errors."""
+    measure, layout, coefficients = part.results.measure, part.plan.columns, part.coefficients
+    change, fitted = part.results.by_coefficient(f"{kind}_change"), layout.lengths > 0
+    scatter = part.results.group("sigma") if kind == "stuck" else measure(f"{kind}_left")
+    errors = np.abs(change) / part.results.by_coefficient("unit_error") / scatter[layout.owner]
+    errors = np.where(focus & np.isfinite(errors), errors, -1)
+    most, place = np.full(len(fitted), np.nan), np.full(len(fitted), np.nan)
+    most[fitted] = np.maximum.reduceat(errors, layout.starts[fitted])
+    chosen = np.flatnonzero((errors == most[layout.owner]) & (errors >= 0))
+    place[layout.owner[chosen]] = chosen
+    places = nulled(place).cast(pl.Int64)
+    columns = {
+        "term": coefficients["term"],
+        "estimate": coefficients["estimate"],
+        "change": pl.Series(change),
+        "errors": pl.Series(errors),
+    }
+    return {f"{kind}_{name}": column.gather(places) for name, column in columns.items()}

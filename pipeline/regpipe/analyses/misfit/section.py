@@ -1,18 +1,25 @@
-"""Shows a bend: how bad it is in the verdict, and its course among a group's residuals."""
+"""Shows misfits on a group's page: the course of a bend, the residuals over time, and remarks."""
 
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import numpy as np
 import polars as pl
 
 from regpipe.analyses import FINDINGS
-from regpipe.report.content import GroupPage
+from regpipe.analyses.misfit.row_names import as_text, time_column
+from regpipe.model.ordering import time_order
+from regpipe.report.content import GroupPage, ReportSection
 from regpipe.report.fitted import Group
-from regpipe.report.plots.plot import ALERT, Floats, Layer, Line, Points
+from regpipe.report.plots.plot import ALERT, WIDE, Axis, Floats, Layer, Line, Marks, Plot, Points, Rule
+from regpipe.report.rows import as_number
 from regpipe.report.sections import SectionWriter
 from regpipe.report.words.findings import meaning
 
 SLIGHT_BEND = "The data bend, though the {fit} still follows their general course."
+SLIGHT = {"curvature": SLIGHT_BEND, "shift": "The relation drifts slightly over time."}
+IN_TIME = {"shift": "the shift", "stuck": "the repeated reading"}
+TIME_HEIGHT = 24  # mm
 CLOSE_FIT = 0.8  # the R² from which a fit that misses a bend is not called bad
 
 
@@ -33,17 +40,80 @@ class MisfitSection(SectionWriter[None]):
             meaning(SLIGHT_BEND, straight): findings.filter(is_close),
         }
 
-    def page(self, page: GroupPage, group: Group, own: None) -> GroupPage:
-        if not page.plots or all(each.kind != "curvature" for each in page.findings):
+    def page(self, page: GroupPage, group: Group, own: dict[str, pl.DataFrame] | None) -> GroupPage:
+        if not page.plots:
             return page
+        found = {each.kind for each in page.findings}
+        remarks = dict(own["remarks"].select("finding", "slight").iter_rows()) if own else {}
         main, residuals = page.plots
-        points = next(layer for layer in residuals.layers if isinstance(layer, Points))
-        if not (bend := _trend(points.x, points.y)):
-            return page
-        layers = (residuals.layers[0], *bend, *residuals.layers[1:])
-        return replace(
-            page, plots=[main, replace(residuals, layers=layers, caption="The curve traces the bend.")]
+        sections, model = page.sections, self.run.model
+        if over_time := self._over_time(group, residuals):
+            if found & {*IN_TIME, "autocorrelation"} or model.parsed.predictor_columns == (self._time,):
+                residuals = over_time
+            else:
+                wide = replace(over_time, width=WIDE, height=TIME_HEIGHT)
+                sections = [*sections, ReportSection("time", plots=[wide])]
+        if {"curvature", "lack_of_fit"} & {*found, *remarks} and not residuals.caption:
+            residuals = _with_trend(residuals)
+        said = [
+            meaning(
+                SLIGHT[kind] if slight and kind in SLIGHT else FINDINGS[kind].meaning,
+                self.subject.shape.is_straight,
+            )
+            for kind, slight in remarks.items()
+            if not found
+        ]
+        return replace(page, plots=[main, residuals], sections=sections, sentences=[*page.sentences, *said])
+
+    @property
+    def _time(self) -> str | None:
+        return time_column(self.run.model, self.run.manifest.data.columns)
+
+    def _over_time(self, group: Group, residuals: Plot) -> Plot | None:
+        if not self._time or not (times := group.drawn[self._time]).count():
+            return None
+        labels, dated = self.subject.labels, times.is_not_null().to_numpy()
+        if times.dtype == pl.String:
+            x, axis = (
+                np.argsort(time_order(times)).astype(np.float64) + 1,
+                Axis(f"Rows, in order of {labels.name(self._time)}"),
+            )
+        else:
+            x = group.drawn.select(as_number(self._time, times.dtype)).to_series().to_numpy()
+            axis = Axis(labels.title(self._time), labels.is_dated(self._time))
+        y = next(layer for layer in residuals.layers if isinstance(layer, Points)).y
+        layers: list[Layer] = [Rule(y=0), Points(x[dated], y[dated])]
+        caption = ""
+        for finding in (each for each in group.findings if each["finding"] in IN_TIME and each.get(".until")):
+            start, end = (_on_axis(finding[name], times, x) for name in (".time", ".until"))
+            inside = dated & (x >= start) & (x <= end)
+            layers[1:] = [Points(x[dated & ~inside], y[dated & ~inside]), Points(x[inside], y[inside], ALERT)]
+            layers += [Rule(x=edge) for edge in (start, end) if edge < np.nanmax(x[dated])]
+            caption = f"Diamonds mark {IN_TIME[finding['finding']]}."
+        marks = next(layer for layer in residuals.layers if isinstance(layer, Marks))
+        marked = (
+            group.drawn[".row"].is_in([each[".row"] for each in group.findings if each[".row"]]).to_numpy()
         )
+        layers += [replace(marks, x=x[marked], y=y[marked])] if dated[marked].all() else []
+        return replace(residuals, title="Residuals over time", x=axis, layers=tuple(layers), caption=caption)
+
+
+def _on_axis(text: str, times: pl.Series, x: Floats) -> float:
+    """Where a finding's time lies. Its row need not be among those that are drawn."""
+    if (same := (as_text(times) == text).fill_null(False)).any():
+        return float(x[same.to_numpy()][0])
+    if times.dtype in (pl.Date, pl.Datetime):
+        moment = datetime.fromisoformat(text)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / 86_400
+    return float(text) if times.dtype.is_numeric() else np.nan
+
+
+def _with_trend(residuals: Plot) -> Plot:
+    points = next(layer for layer in residuals.layers if isinstance(layer, Points))
+    if not (bend := _trend(points.x, points.y)):
+        return residuals
+    layers = (residuals.layers[0], *bend, *residuals.layers[1:])
+    return replace(residuals, layers=layers, caption="The curve traces the bend.")
 
 
 def _trend(x: Floats, y: Floats) -> list[Layer]:

@@ -1,4 +1,4 @@
-"""Groups whose slope is far from the other groups'."""
+"""Groups whose slope is far from the other groups', or far less certain."""
 
 from regpipe.schema.analysis import TEAM, Analysis, FindingKind
 
@@ -15,6 +15,17 @@ ANALYSIS = Analysis(
             "apart.",
             for_owners="The slope is far from those of the other groups. Check for a different unit, "
             "instrument or process here.",
+        ),
+        FindingKind(
+            "imprecise",
+            TEAM,
+            "Too uncertain",
+            "The estimate is far less certain than those of the other groups.",
+            "The estimate for {term} is {estimate:3}, but could be anything from {conf_low:3} to "
+            "{conf_high:3}: its error is {ratio:times} times the usual one. Do not use it. Gather more rows, "
+            "or rows in which the predictor varies more.",
+            for_owners="An estimate is far less certain than those of the other groups, so do not use it. "
+            "Gather more rows, or rows in which the predictor varies more.",
         ),
     ),
     computation="Peers",

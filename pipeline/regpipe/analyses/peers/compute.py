@@ -1,46 +1,60 @@
-"""Groups whose slope is far from the other groups', by more than its own error and their spread explain."""
+"""Estimates that are far from the other groups', or far less certain."""
 
 import polars as pl
 
 from regpipe.analyses.computation import Computation, Frames, Output
 from regpipe.analyses.findings import Found, found
 from regpipe.analyses.fleet import Fleet
+from regpipe.analyses.focus import in_focus
+from regpipe.analyses.standing_out import MOST_URGENT, NORMAL_IQR, SET, Fellows
 from regpipe.core.distributions import t_two_sided
+from regpipe.errors import did_you_mean
 from regpipe.model.design import Design
 from regpipe.model.fits import nulled
 from regpipe.model.groups import GROUP
-from regpipe.model.naming import INTERCEPT
 from regpipe.tables.meaning import with_meaning
 from regpipe.tables.part import Part
 
 MIN_GROUPS = 5
 FAR_OUT = 3  # Tukey's outer fences, in interquartile ranges beyond the quartiles
-NORMAL_IQR = 1.349
+FAR_LESS_CERTAIN = 6  # times the usual standard error
 IQR_EFFICIENCY = 0.37  # for a normal spread, against the standard deviation
 
 
 class Peers(Computation[None]):
     def in_partition(self, part: Part) -> Frames:
-        return {"groups": part.keys.select(GROUP, df_tests=nulled(part.results.group("df_tests")))}
+        df_tests = nulled(part.results.group("df_tests")).gather(part.coefficients[GROUP])
+        return {
+            "tests": part.coefficients.select(GROUP, in_focus(part, self.wanted.focus), df_tests=df_tests)
+        }
 
     def p_values(self, fleet: Fleet, own: Frames) -> list[pl.Series]:
         return [self._slopes(fleet, own)["p"]]
 
     def across(self, fleet: Fleet, own: Frames) -> Output:
-        return Output(findings=[_unlike_others(self._slopes(fleet, own), fleet.cutoff.usual)])
+        slopes, terms = self._slopes(fleet, own), fleet.summary.coefficients["term"]
+        unlike = _unlike_others(slopes, fleet.cutoff)
+        known = (
+            [*terms.unique(), *(each.label for each in self.design.formula.terms)]
+            if self.wanted.focus
+            else []
+        )
+        notices = [
+            f'findings.focus names "{name}", which no group has.{did_you_mean(name, known)}'
+            for name in self.wanted.focus
+            if name.replace(" ", "") not in {each.replace(" ", "") for each in known}
+        ]
+        return Output(findings=[unlike, _imprecise(slopes, fleet.numbered("remarks"))], notices=notices)
 
     def _slopes(self, fleet: Fleet, own: Frames) -> pl.DataFrame:
         coefficients = fleet.summary.coefficients
-        df_tests = own["groups"]["df_tests"].gather(coefficients[GROUP])
-        sets = pl.Series("set", fleet.sets).gather(coefficients[GROUP])
-        return fleet.once(self, lambda: _with_peers(coefficients.with_columns(df_tests, sets), self.design))
+        added = [*own["tests"].drop(GROUP), pl.Series(SET, fleet.sets).gather(coefficients[GROUP])]
+        return fleet.once(self, lambda: _with_peers(coefficients.hstack(added), self.design))
 
 
 def _with_peers(coefficients: pl.DataFrame, design: Design) -> pl.DataFrame:
-    """Each comparable coefficient with its fellows' quartiles and `p`. `coefficients` has `df_tests`."""
-    slopes = with_meaning(coefficients, design).drop_nulls(["estimate", "std_error"])
-    if design.formula.terms:
-        slopes = slopes.filter(pl.col("term") != INTERCEPT)
+    """Each comparable focus estimate, with its fellows' quartiles and `p`."""
+    slopes = with_meaning(coefficients, design).filter("focus").drop_nulls(["estimate", "std_error"])
     # Their coefficients are in each group's own units, and those they interact with hold at its own centre.
     terms = [
         term.variables for term in design.formula.terms if set(term.variables) & set(design.on_own_basis)
@@ -48,21 +62,21 @@ def _with_peers(coefficients: pl.DataFrame, design: Design) -> pl.DataFrame:
     for label in {variable.label for variables in terms for variable in variables}:
         slopes = slopes.filter(~pl.col("term").str.contains(f"(^|:){pl.escape_regex(label)}"))
 
-    def quantile(column: str, share: float) -> pl.Expr:
-        return pl.col(column).quantile(share, "linear").over("set", "term", "meaning")
-
+    fellows = Fellows(tuple(name for name in (SET, "term", "meaning") if slopes[name].n_unique() > 1))
+    estimate, error = pl.col("estimate"), pl.col("std_error")
     slopes = slopes.with_columns(
-        low=quantile("estimate", 0.25),
-        median=quantile("estimate", 0.5),
-        high=quantile("estimate", 0.75),
-        usual_error=quantile("std_error", 0.5),
-        peers=pl.len().over("set", "term", "meaning"),
+        low=fellows.quantile(estimate, 0.25),
+        median=fellows.quantile(estimate, 0.5),
+        high=fellows.quantile(estimate, 0.75),
+        usual_error=fellows.quantile(error, 0.5),
+        error_fence=fellows.fence(error.log()).exp().fill_nan(None),
+        peers=fellows.over(pl.len()),
     ).filter(pl.col("peers") >= MIN_GROUPS)
     seen = ((pl.col("high") - pl.col("low")) / NORMAL_IQR) ** 2
-    between, own = (seen - pl.col("usual_error") ** 2).clip(0), pl.col("std_error") ** 2
+    between, own = (seen - pl.col("usual_error") ** 2).clip(0), error**2
     variance = own + between + seen * 1.57 / pl.col("peers")  # the last is the median's own
     test = slopes.select(
-        t=(pl.col("estimate") - pl.col("median")) / variance.sqrt(),
+        t=(estimate - pl.col("median")) / variance.sqrt(),
         df=(own + between) ** 2
         / (own**2 / pl.col("df_tests") + between**2 / (IQR_EFFICIENCY * pl.col("peers"))),
     ).with_columns(pl.col("df").fill_nan(1))
@@ -70,13 +84,30 @@ def _with_peers(coefficients: pl.DataFrame, design: Design) -> pl.DataFrame:
 
 
 def _unlike_others(slopes: pl.DataFrame, cutoff: float) -> Found:
-    estimate, low, high = pl.col("estimate"), pl.col("low"), pl.col("high")
+    estimate, low, median, high = map(pl.col, ("estimate", "low", "median", "high"))
     beyond = pl.max_horizontal(estimate - high, low - estimate)
     # Exact fits of one and the same line differ in their last bits. A null p is a slope that is all rounding.
-    real = (beyond > 1e-9 * pl.col("median").abs()) & (
-        pl.col("p_value").is_not_null() | (estimate.abs() < beyond)
-    )
+    real = (beyond > 1e-9 * median.abs()) & (pl.col("p_value").is_not_null() | (estimate.abs() < beyond))
     far = slopes.filter(pl.col("p") <= cutoff, beyond > FAR_OUT * (high - low), real)
-    urgency = 0.5 * beyond / (beyond + 10 * (high - low))
-    clearest = far.sort("p", maintain_order=True).unique(GROUP, keep="first")
-    return found("unlike_others", clearest, urgency, term="term", above=estimate > high)
+    distance = (estimate - median).abs()
+    far = far.with_columns(urgency=distance / (distance - beyond + FAR_OUT * (high - low)))
+    return _worst("unlike_others", far.with_columns(above=estimate > high))
+
+
+def _imprecise(slopes: pl.DataFrame, remarks: pl.DataFrame | None) -> Found:
+    """An interval far wider than the others', and wide enough to hold nearly all their estimates."""
+    usual, spread = pl.col("usual_error"), (pl.col("high") - pl.col("low")) / NORMAL_IQR
+    threshold = pl.max_horizontal(FAR_LESS_CERTAIN * usual, "error_fence", 2 * spread)
+    wide = slopes.with_columns(urgency=pl.col("std_error") / threshold, ratio=pl.col("std_error") / usual)
+    wide = wide.filter(pl.col("urgency") >= 1, usual > 0)
+    if remarks is not None:  # An interval that a misfit has widened is no finding of its own.
+        inflated = remarks.select(pl.col(GROUP).cast(wide.schema[GROUP]), "inflation").drop_nulls()
+        wide = wide.join(inflated, on=GROUP, how="left")
+        wide = wide.with_columns(pl.col("urgency") / pl.col("inflation").fill_null(1).clip(1))
+    return _worst("imprecise", wide.filter(pl.col("urgency") >= 1))
+
+
+def _worst(kind: str, estimates: pl.DataFrame) -> Found:
+    """One finding for a group."""
+    worst = estimates.sort("urgency", descending=True, maintain_order=True).unique(GROUP, keep="first")
+    return found(kind, worst, pl.col("urgency").clip(1, MOST_URGENT), subject="term")

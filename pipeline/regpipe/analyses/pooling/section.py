@@ -18,7 +18,7 @@ MOST_SETS = 6
 
 class PoolingSection(SectionWriter[None]):
     def opening(self) -> list[ReportSection]:
-        if not self.run.has("pooling"):
+        if not self.run.has("pooling") or self.run.has("shelf_life"):  # which gives the same tests
             return []
         run, shape, table = self.run, self.subject.shape, self.run.table("pooling")
         within = [run.keys[run.model.group_by.index(key)] for key in run.model.compare_within]

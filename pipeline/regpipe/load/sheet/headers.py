@@ -13,9 +13,19 @@ from regpipe.load.source import quoted
 from regpipe.schema.names import COLUMNS
 
 ROW, FILE, BAD, LINE = ".row", ".file", ".bad", ".source_line"
-HELD_OUT, CENSORED = ".held_out", ".censored"
+HELD_OUT, CENSORED, ID = ".held_out", ".censored", ".id"
 ADDED = frozenset(
-    {ROW, FILE, BAD, LINE, HELD_OUT, CENSORED, *COLUMNS["augmented"].split(), *COLUMNS["predictions"].split()}
+    {
+        ROW,
+        FILE,
+        BAD,
+        LINE,
+        HELD_OUT,
+        CENSORED,
+        ID,
+        *COLUMNS["augmented"].split(),
+        *COLUMNS["predictions"].split(),
+    }
 )
 HEADER_ROWS = 1_000  # how far down a header is looked for
 UNNAMED = "unnamed_"

@@ -41,7 +41,7 @@ def overview(subject: Subject, pages: list[GroupPage], across: ReportSection | N
     return Overview(
         _facts(run),
         judged.headline,
-        "" if found.height else all_clear or "No fault was found.",
+        "" if found.height or judged.common else all_clear or "No fault was found.",
         judged.explains_little,
         _poor_fits(subject),
         judged.same_input,
@@ -52,6 +52,8 @@ def overview(subject: Subject, pages: list[GroupPage], across: ReportSection | N
         # The verdict has this one.
         [each for each in run.manifest.notices if each != SAME_INPUT],
         _joined([across, *(section for writer in subject.writers for section in writer.opening())]),
+        judged.common,
+        judged.wrong_as_a_whole,
     )
 
 

@@ -210,8 +210,16 @@ class Plotter:
 
     def _marks(self, x: Floats, y: Floats, rows: pl.DataFrame | None = None) -> Marks:
         numbers = (self.group.drawn if rows is None else rows)[".row"].to_numpy()
-        marked = np.isin(numbers, [each[".row"] for each in self.group.findings if each[".row"] is not None])
-        return Marks(x[marked], y[marked], tuple(f"row {number}" for number in numbers[marked]))
+        # An id or a time names a row; the value of a predictor, as in "x = 13", is on the axis already.
+        names = {
+            each[".row"]: name
+            if (name := each.get(".subject")) and " = " not in name
+            else f"row {each['.row']}"
+            for each in self.group.findings
+            if each[".row"] is not None
+        }
+        marked = np.isin(numbers, list(names))
+        return Marks(x[marked], y[marked], tuple(shortened(names[number], 12) for number in numbers[marked]))
 
     def _is_numeric(self, row: Record) -> bool:
         index = row[".term_index"]

@@ -17,7 +17,8 @@ GROUPS_LISTED = 20
 
 def of_run(run: SavedRun, console: Console) -> None:
     warn(run, console)
-    console.say(_groups(run), _rows(run), f"{verdict(run, limit=0).headline}.")
+    judged = verdict(run, limit=0)
+    console.say(_groups(run), _rows(run), f"{judged.headline}.", *judged.common)
     console.say(f"Tables: {run.folder}", *report_paths(run.folder))
 
 

@@ -1,0 +1,196 @@
+"""Which misfits are findings. Each gets an urgency, its size over its threshold; 1 or more is a finding."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from regpipe.analyses.significance import LARGEST_P, LARGEST_P_IF_GROSS
+from regpipe.analyses.standing_out import ALONE, MANY, MOST_URGENT, Fellows
+from regpipe.model.groups import GROUP
+
+# Rival explanations of one scatter, of which a group is told only the surest.
+RIVALS = ("curvature", "outlier", "shift", "lack_of_fit")
+LEAST_SIZE, LEAST_HARM = 0.6, 2
+LEAST_JUMP, LEAST_SIZE_WITH_JUMP = 4.25, 0.3
+LEAST_CORRELATION, LEAST_SPREAD_RATIO, LEAST_LEVERAGE_ODDS, LEAST_RUN = 0.4, 2, 15, 4
+OF_RESPONSE = 0.3  # of its standard deviation: scatter that a misfit must matter against
+GROSS = 1.5  # times the scatter, both the group's and the fleet's
+DOMINANT = 1.7  # a misfit of this size holds three quarters of the scatter, and makes runs and uneven spread
+FAR_MOVE = 2  # standard errors, and spreads of the fleet
+HIGH_LEVERAGE = 0.5
+SHARED_DATE = 0.1  # of the fleet
+
+c = pl.col
+
+
+class Measure(NamedTuple):
+    size: pl.Expr
+    sure: pl.Expr
+    least: float
+    ranges: float = 2  # interquartile, to the fleet's fence
+
+
+def with_p_values(groups: pl.DataFrame, fellows: Fellows) -> pl.DataFrame:
+    others = c("nobs") - c("stuck_length")
+    usual = (fellows.over(c("stuck_ties").sum()) + 0.5) / (fellows.over(others.sum()) + 1)
+    # How often a row equals the one before: the fleet's rate, or the group's own where that is clearly more.
+    tied = pl.max_horizontal(usual, (c("stuck_ties") + 10 * usual) / (others + 10))
+    stuck_p = (c("nobs") * tied ** (c("stuck_length") - 1)).clip(upper_bound=1)
+    # Rounded or sorted data has plateaus of its own, so among other ties a run must be a tenth of the rows.
+    long = (10 * c("stuck_length") >= c("nobs")) | (100 * c("stuck_ties") <= others)
+    long &= c("stuck_length") >= LEAST_RUN
+    alone = c("nobs") * ((c("stuck_ties") + 0.5) / (others + 1)) ** (c("stuck_length") - 1)
+    # A curve can always reach one far row, and then explains nearly as much as setting it aside.
+    lever = pl.when(c("outlier_hat") >= HIGH_LEVERAGE).then(1.2).otherwise(1)
+    groups = groups.with_columns(
+        *(c(f"{kind}_log_p").exp().alias(f"{kind}_p") for kind in RIVALS),
+        stuck_p=pl.when(long).then(stuck_p),
+        best=_least({kind: c(f"{kind}_log_p") for kind in RIVALS} | {"outlier": c("outlier_log_p") * lever}),
+        stuck_alone=long & (alone <= LARGEST_P),
+    )
+    return groups.with_columns(
+        *(_alone(kind).alias(f"{kind}_alone") for kind in RIVALS),
+        *(_of_best(measure).alias(f"best_{measure}") for measure in ("gain", "left", "p")),
+    ).with_columns(dominance=(c("best_gain") / c("best_left")).fill_null(0))
+
+
+def judged(groups: pl.DataFrame, fellows: Fellows, cutoff: float) -> pl.DataFrame:
+    """Adds `rival` and `rival_urgency`, and the urgencies `stuck`, `lever`, `spread` and `serial`."""
+    groups = groups.with_columns(usual=fellows.quantile(c("sigma"), 0.5), in_fleet=fellows.are_a_fleet)
+    measures = _measures(fellows, cutoff)
+    groups = groups.with_columns(
+        **{f"{name}_size": each.size for name, each in measures.items()},
+        **{f"{name}_sure": each.sure for name, each in measures.items()},
+    )
+    urgencies = {
+        name: fellows.over_threshold(c(f"{name}_size"), c(f"{name}_sure"), each.least, each.ranges)
+        if groups[f"{name}_sure"].any()
+        else pl.lit(0.0)
+        for name, each in measures.items()
+    }
+    for kind in RIVALS:
+        # In a handful the usual scatter may be the group's own, which no misfit can exceed.
+        alone = pl.max_horizontal(f"{kind}_size", c(f"{kind}_alone") / ALONE)
+        urgencies[kind] = (
+            pl.when("in_fleet").then(urgencies[kind]).when(f"{kind}_sure").then(alone).otherwise(0)
+        )
+    spreads = c("outlier_change").abs() / pl.when("in_fleet").then("outlier_spread").otherwise(0)
+    moves = (c("outlier_p") <= cutoff) & (c("best") == "outlier")
+    groups = groups.with_columns(
+        **urgencies, move=pl.when(moves).then(pl.min_horizontal("outlier_errors", spreads) / FAR_MOVE)
+    ).with_columns(
+        rival_urgency=pl.max_horizontal(*RIVALS, "abrupt", "harm", "move"),
+        rival=pl.when(c("abrupt") >= 1).then(pl.lit("shift")).otherwise(_named("")),
+    )
+    return _each_fault_once(_with_shared_dates(groups, fellows))
+
+
+def _measures(fellows: Fellows, cutoff: float) -> dict[str, Measure]:
+    def sure(p: pl.Expr, gross: pl.Expr) -> pl.Expr:
+        """Few rows cannot be very sure of anything, but the fleet's scatter speaks for a gross misfit too."""
+        return (p <= cutoff) | gross & (p <= LARGEST_P_IF_GROSS)
+
+    def rival(kind: str) -> Measure:
+        gain, left = c(f"{kind}_gain"), c(f"{kind}_left")
+        usual = fellows.quantile(left, 0.5) if kind == "lack_of_fit" else c("usual")
+        size = gain / pl.max_horizontal(left, pl.min_horizontal(usual, OF_RESPONSE * c("sd")))
+        gross = gain >= GROSS * pl.max_horizontal(left, usual)
+        return Measure(size, sure(c(f"{kind}_p"), gross), LEAST_SIZE, 2.5 if kind == "outlier" else 2)
+
+    jump = c("jump") / pl.max_horizontal("jump_left", pl.min_horizontal("usual", "sd"))
+    jumps = sure(pl.min_horizontal("jump_p", "shift_p"), c("jump") >= 2 * GROSS * c("usual"))
+    jumps &= (c("best") != "outlier") & (c("shift_gain") >= LEAST_SIZE_WITH_JUMP * c("shift_left"))
+    # A misfit that leaves much scatter behind is not large beside that, but may be beside the fleet's.
+    harm = c("best_gain") / pl.max_horizontal("usual", fellows.quantile(c("sigma") / c("sd"), 0.5) * c("sd"))
+    harms = (c("best_p") <= LARGEST_P_IF_GROSS) & (c("dominance") >= 1) & c("in_fleet")
+    odds = (c("lever_hat") / (1 - c("lever_hat"))).clip(upper_bound=100)
+    return {kind: rival(kind) for kind in RIVALS} | {
+        "abrupt": Measure(jump, jumps, LEAST_JUMP),
+        "harm": Measure(harm, harms, LEAST_HARM, 3),
+        "stuck": Measure(c("stuck_length"), c("stuck_p") <= cutoff, LEAST_RUN),
+        "lever": Measure(odds, c("roomy") & (odds >= LEAST_LEVERAGE_ODDS), LEAST_LEVERAGE_ODDS),
+        "spread": Measure(c("spread_ratio").log(), c("spread_p") <= cutoff, np.log(LEAST_SPREAD_RATIO)),
+        "serial": Measure(c("correlation").abs(), c("serial_p") <= cutoff, LEAST_CORRELATION),
+    }
+
+
+def remarks(groups: pl.DataFrame) -> pl.DataFrame:
+    """The misfits that each group shows, whatever the others do: `finding`, and whether it is `slight`."""
+
+    def sure(test: str) -> pl.Expr:
+        return c(f"{test}_p") <= LARGEST_P_IF_GROSS
+
+    seen = [sure(kind) & (c(f"{kind}_gain") >= LEAST_SIZE * c(f"{kind}_left")) for kind in RIVALS]
+    is_plain = pl.any_horizontal(c(f"{kind}_alone") >= ALONE for kind in RIVALS)
+    minor = c("dominance") < DOMINANT
+    others = {
+        "unequal_spread": sure("spread") & (c("spread_ratio") >= LEAST_SPREAD_RATIO) & minor,
+        "autocorrelation": sure("serial") & (c("correlation").abs() >= LEAST_CORRELATION) & minor,
+        "influence": c("roomy") & (c("lever_hat") >= 0.95),
+        "stuck": c("stuck_alone"),
+    }
+    kept = GROUP, "dominance"
+    rival = groups.filter(pl.any_horizontal(seen)).select(
+        *kept, finding=_named("_alone"), slight=~is_plain, inflation=c("sigma") / c("best_left")
+    )
+    rest = groups.select(*kept, **others).unpivot(index=kept, variable_name="finding").filter("value")
+    return pl.concat([rival, rest.select(*kept, "finding", slight=False)], how="diagonal")
+
+
+def _alone(kind: str) -> pl.Expr:
+    """A misfit's size over the least, without a fleet. A smooth one must matter beside the whole response."""
+    smooth = (kind == "curvature") | ((kind == "shift") & (c("shift_terms") == 2))
+    smooth &= (kind == "curvature") | (c("jump") < LEAST_JUMP * c("jump_left"))
+    floor = pl.when(smooth).then(OF_RESPONSE * c("sd"))
+    size = c(f"{kind}_gain") / pl.max_horizontal(f"{kind}_left", floor) / LEAST_SIZE
+    return pl.when(c(f"{kind}_p") <= LARGEST_P_IF_GROSS).then(size).otherwise(0)
+
+
+def _named(ending: str) -> pl.Expr:
+    """The surest explanation, but only repeats make a finding of a slight bend. `ending` names the sizes."""
+    lacking = (c(f"lack_of_fit{ending}") >= 1) & (c(f"curvature{ending}") < 1) & (c("best") == "curvature")
+    return pl.when(lacking).then(pl.lit("lack_of_fit")).otherwise("best")
+
+
+def _of_best(measure: str) -> pl.Expr:
+    return pl.coalesce(pl.when(c("best") == kind).then(f"{kind}_{measure}") for kind in RIVALS)
+
+
+def _least(values: dict[str, pl.Expr]) -> pl.Expr:
+    least = pl.min_horizontal(values.values())
+    return pl.coalesce(pl.when(value == least).then(pl.lit(name)) for name, value in values.items())
+
+
+def _with_shared_dates(groups: pl.DataFrame, fellows: Fellows) -> pl.DataFrame:
+    """`date` is when many groups have an outlier or a shift. They then need to stand out from one another."""
+    dates = (
+        pl.when(c("rival") == kind, c(f"{kind}_p") <= LARGEST_P_IF_GROSS).then(f"{kind}_row_time")
+        for kind in ("outlier", "shift")
+    )
+    groups = groups.with_columns(date=pl.coalesce(dates))
+    if groups["date"].count() < MANY:
+        return groups.with_columns(groups["date"].clear(groups.height))
+    count = fellows.over(c("date").count(), "rival", "date")
+    by_chance = fellows.over(c("date").count(), "rival") / fellows.quantile(c("nobs"), 0.5)
+    many = count >= pl.max_horizontal(MANY, SHARED_DATE * fellows.over(pl.len()), 4 * by_chance)
+    groups = groups.with_columns(date=pl.when(many, fellows.are_a_fleet).then("date"))
+    fence = pl.when(c("date").is_not_null()).then(fellows.fence(c("rival_urgency"), 2, "rival", "date"))
+    return groups.with_columns(c("rival_urgency") / pl.max_horizontal(fence * 1.01, 1))
+
+
+def _each_fault_once(groups: pl.DataFrame) -> pl.DataFrame:
+    """One fault sets off several tests. The finding that names it takes the urgency of the others."""
+    stuck, rival = c("stuck") >= 1, c("rival_urgency") >= 1
+    urgency = c("rival_urgency").clip(upper_bound=MOST_URGENT)
+    explained = stuck | (c("dominance") >= DOMINANT)
+    # A bend and a step make runs of their own.
+    in_runs = (c("rival") == "shift") | (c("unbent_correlation").abs() < LEAST_CORRELATION)
+    same_row = (c("rival") == "outlier") & (c("outlier_row") == c("lever_row"))
+    return groups.with_columns(
+        stuck=pl.when(stuck).then(pl.max_horizontal("stuck", urgency)),
+        rival_urgency=pl.when(~stuck).then(urgency),
+        lever=pl.when(~(rival & same_row).fill_null(False)).then("lever"),
+        spread=pl.when(~explained).then("spread"),
+        serial=pl.when(~explained, ~(rival & in_runs).fill_null(False)).then("serial"),
+    )
