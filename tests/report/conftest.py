@@ -47,6 +47,12 @@ class Rendered:
         return [spaced(page.extract_text()) for page in self.pdf.pages]
 
     @property
+    def leads(self):
+        """The first sentence of each group's page."""
+        found = re.findall(r'(?s)<h2 class="name">.*?<p class="lead">(.*?)</p>', self.html)
+        return [spaced(html.unescape(each)) for each in found]
+
+    @property
     def page_names(self):
         return [html.unescape(name) for name in re.findall(r'<h2 class="name">(.*?)</h2>', self.html)]
 

@@ -42,7 +42,7 @@ def test_the_manuals_override_changes_single_blocks(women, overriding):
 
 def test_the_manual_lists_every_block():
     templates = Theme(PAPERS["A4"], None, {}).environment()
-    for name in ("document.html", "overview.html", "groups.html", "group.html"):
+    for name in ("document.html", "overview.html", "groups.html", "group.html", "card.html", "records.html"):
         row = next(line for line in MANUAL.splitlines() if line.startswith(f"| `{name}`"))
         assert set(re.findall(r"`(\w+)`", row.split("|")[2])) == set(templates.get_template(name).blocks)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 
 import polars as pl
@@ -14,11 +14,11 @@ from regpipe.config.whole import Config
 from regpipe.engine.progress import Progress
 from regpipe.engine.workers import Workers
 from regpipe.formula import Formula
-from regpipe.report.content import Link, Report
+from regpipe.report.content import Link, Report, ReportSection
 from regpipe.report.groups import ANCHOR, KEY_SEPARATOR, NAME, PAGED, RANK, ranked
 from regpipe.report.model_kind import ModelKind
 from regpipe.report.pages import every_row
-from regpipe.report.pages.card import card
+from regpipe.report.pages.card import card, fits_a_card
 from regpipe.report.pages.group import pages
 from regpipe.report.pages.group_table import group_tables
 from regpipe.report.pages.overview import MOST_PICTURES, overview
@@ -34,8 +34,8 @@ from regpipe.runs.saved import SavedRun
 from regpipe.schema.names import NOT_FITTED
 
 # Fixed, so that the PDF is the same with any number of workers.
-MOST_PAGES_A_PART, FEWEST_PAGES_A_PART, TABLE_ROWS_A_PART = 24, 4, 400
-BRIEFS_A_PART, CARDS_A_PART = 100, 24
+MOST_A_PART, FEWEST_A_PART, TABLE_ROWS_A_PART = 24, 4, 400
+BRIEFS_A_PART = 100
 MOST_WITHOUT_CARDS = 12  # groups
 LISTED_IN_PRINT, LISTED_ON_SCREEN = 200, 2_000
 FEWEST_FOR_WORKERS = {"pdf": 17, "html": 200}  # pages that repay starting them
@@ -129,10 +129,13 @@ def _closed(parts: Iterator[ReportPart], run: SavedRun) -> Iterator[ReportPart]:
 
 def _parts(subject: Subject, settings: ReportConfig, blank: ReportPart) -> Iterator[ReportPart]:
     compact = settings.detail == "compact" and "group.html" not in blank.theme.overrides
-    compact = compact and not any(writer.full_pages for writer in subject.writers)
     yield from _of_groups(subject, blank, compact and subject.groups.height > MOST_WITHOUT_CARDS)
-    for index, tables in enumerate(every_row.stretches(subject) if settings.listing else ()):
-        yield replace(blank, listing=tables, starts_listing=not index)
+    if settings.listing:
+        stretches = every_row.stretches(subject)
+        opening = ReportSection("listing", "Every row", every_row.unlisted(subject.groups))
+        yield replace(blank, listing=replace(opening, tables=next(stretches, [])))
+        for tables in stretches:
+            yield replace(blank, listing=ReportSection("listing", tables=tables))
 
 
 def _of_groups(subject: Subject, blank: ReportPart, with_cards: bool) -> Iterator[ReportPart]:
@@ -164,13 +167,14 @@ def _of_groups(subject: Subject, blank: ReportPart, with_cards: bool) -> Iterato
     while some := tuple(islice(briefs, BRIEFS_A_PART)):
         yield replace(blank, pages=some)
     sheets = (arranged(each, room - heading_height(each)) for each in chain(first, full))
-    left = paged.filter(~unfitted, pl.col(RANK).is_not_null() if with_cards else True).height
-    # Large parts spread their fixed cost; small ones at the end let the workers finish together.
-    while some := tuple(islice(sheets, min(left, MOST_PAGES_A_PART, max(FEWEST_PAGES_A_PART, left // 4)))):
-        yield replace(blank, pages=some)
-        left -= len(some)
-    while some := tuple(islice(sheets, CARDS_A_PART)):
-        yield replace(blank, pages=some, cards=tuple(map(card, some)) if "pdf" in blank.formats else ())
+    left = paged.filter(~unfitted).height
+    for carded, alike in groupby(sheets, lambda page: with_cards and fits_a_card(page)):
+        # Large parts spread their fixed cost; small ones at the end let the workers finish together.
+        while some := tuple(
+            islice(alike, MOST_A_PART if carded else min(MOST_A_PART, max(FEWEST_A_PART, left // 4)))
+        ):
+            yield replace(blank, pages=some, cards=tuple(map(card, some)) if carded else ())
+            left -= len(some)
 
 
 def _missing_characters(printed: list[Printed], archival: bool) -> list[str]:

@@ -87,7 +87,7 @@ class Card:
     plots: list[Plot]
     coefficients: Table | None
     share: float  # of the page's width, for the words and coefficients
-    tables: list[Table]
+    predictions: Table | None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 from jinja2 import Environment
 from markupsafe import Markup, escape
 
-from regpipe.report.content import Card, GroupPage, GroupTable, Overview, Provenance, Report, Table
+from regpipe.report.content import Card, GroupPage, GroupTable, Overview, Provenance, Report, ReportSection
 from regpipe.report.numbers import UNDEFINED, plain
 from regpipe.report.pdf import layout, measure
 from regpipe.report.pdf.fonts import embedded_faces, font_files
@@ -31,8 +31,7 @@ class ReportPart:
     print_table: GroupTable | None = None
     pages: tuple[GroupPage, ...] = ()
     cards: tuple[Card, ...] = ()  # in print, they stand for the pages
-    listing: tuple[Table, ...] = ()
-    starts_listing: bool = False
+    listing: ReportSection | None = None
     provenance: Provenance | None = None
 
 
@@ -64,8 +63,7 @@ def make(part: ReportPart) -> Made:
 
 
 def _body(part: ReportPart, fill: Callable[..., Markup], table: GroupTable | None) -> Markup:
-    records = {"listing": part.listing, "starts_listing": part.starts_listing, "provenance": part.provenance}
-    return _groups(part, fill, table) + fill("records.html", **records)
+    return _groups(part, fill, table) + fill("records.html", listing=part.listing, provenance=part.provenance)
 
 
 def _groups(part: ReportPart, fill: Callable[..., Markup], table: GroupTable | None) -> Markup:

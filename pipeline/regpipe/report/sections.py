@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import polars as pl
 
@@ -60,7 +60,6 @@ class SectionWriter(Generic[Settings]):
     analysis: Analysis
     settings: Settings  # as the run saved them; for an owner, what `Setting.for_owners` leaves
     subject: Subject
-    full_pages: ClassVar[bool] = False  # a card will not do, even for a group without findings
 
     @property
     def run(self) -> SavedRun:

@@ -37,8 +37,6 @@ SIGNATURE = "Reviewed by \N{EN SPACE}" + "_" * 32 + "\N{EM SPACE}Date \N{EN SPAC
 
 
 class CalibrationSection(SectionWriter[CalibrationConfig]):
-    full_pages = True
-
     @cached_property
     def _amount(self) -> str:
         return self.run.model.parsed.predictor_columns[0]

@@ -13,15 +13,17 @@ MOST_SENTENCES = 2
 ON_A_CARD = ("Term", "Estimate", "p")  # and the interval
 
 
+def fits_a_card(page: GroupPage) -> bool:
+    """What leads a page is the answer that the reader came for. A card has room for one in words."""
+    return not page.findings and not any(section.tables for section in page.sections if section.leads)
+
+
 def card(page: GroupPage) -> Card:
-    """What leads a page is the answer that the reader came for, so its words and tables are kept whole."""
-    answers = [section for section in page.sections if section.leads]
-    sentences = [sentence for section in answers for sentence in section.sentences]
-    if not sentences and len(page.sentences) <= MOST_SENTENCES:
-        sentences = page.sentences
-    tables = [table for section in answers for table in section.tables]
-    if predictions := page.tables.get("predictions"):
-        tables.append(predictions)
+    answers = [sentence for section in page.sections if section.leads for sentence in section.sentences]
+    if not page.sentences:  # then these say what the plots and figures are
+        sentences = [*answers, *page.remarks]
+    else:
+        sentences = answers or page.sentences * (len(page.sentences) <= MOST_SENTENCES)
     if coefficients := page.tables.get("coefficients"):
         kept = [each for each in coefficients.columns if each.title in ON_A_CARD or "%" in each.title]
         coefficients = replace(coefficients, columns=kept, note=reference_levels(page.coefficients))
@@ -29,11 +31,11 @@ def card(page: GroupPage) -> Card:
     return Card(
         page,
         page.rows + ("" if explained is None else f"  ·  R² = {r_squared(explained)}"),
-        [*sentences, *filter(None, [page.note])],
+        list(filter(None, [*sentences, page.note])),
         [_small(plot, share) for plot, share in zip(page.plots, (FIT, RESIDUALS), strict=False)],
         coefficients,
         WORDS,
-        tables,
+        page.tables.get("predictions"),
     )
 
 

@@ -29,7 +29,7 @@ def unlisted(groups: pl.DataFrame) -> list[str]:
     ]
 
 
-def stretches(subject: Subject) -> Iterator[tuple[Table, ...]]:
+def stretches(subject: Subject) -> Iterator[list[Table]]:
     """The tables, some thousand rows at a time."""
     run, groups = subject.run, listed_groups(subject.groups)
     rows = attach(run.rows(), groups, run.keys, run.model.group_by).collect(engine="streaming")
@@ -39,7 +39,7 @@ def stretches(subject: Subject) -> Iterator[tuple[Table, ...]]:
     rows = rows.join(pages, on=GROUP).sort(".page", ".row")
     rows = rows.with_columns(pl.col(GROUP).is_first_distinct().alias(".first"))
     for some in rows.iter_slices(ROWS_A_PART):
-        yield tuple(_table(subject, own) for own in some.partition_by(GROUP))
+        yield [_table(subject, own) for own in some.partition_by(GROUP)]
 
 
 def _table(subject: Subject, rows: pl.DataFrame) -> Table:

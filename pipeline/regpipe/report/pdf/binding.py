@@ -75,7 +75,7 @@ def _describe(book: pikepdf.Pdf, title: str, archival: bool) -> None:
         if archival:
             metadata["pdfaid:part"], metadata["pdfaid:conformance"] = "2", "B"
     if archival:  # PDF/A says what the colours mean, and leaves nothing to the viewer's taste
-        profile = book.make_stream(package_file("weasyprint", "sRGB2014.icc").read_bytes(), N=3)
+        profile = book.make_stream(package_file("weasyprint", "pdf/sRGB2014.icc").read_bytes(), N=3)
         intent = Dictionary(S=Name.GTS_PDFA1, OutputConditionIdentifier="sRGB", DestOutputProfile=profile)
         book.Root.OutputIntents = [intent]
         for each in book.objects:
