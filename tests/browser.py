@@ -64,7 +64,10 @@ def start_browser(folder):
     if not chromium or not shutil.which("chromedriver"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium or its driver is not installed")
     as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    options = {"binary": chromium, "args": [*FLAGS.split(), *as_root, f"--user-data-dir={folder / 'profile'}"]}
+    options = {
+        "binary": chromium,
+        "args": [*FLAGS.split(), *as_root, f"--user-data-dir={folder / 'profile'}"],
+    }
     with subprocess.Popen(["chromedriver", "--port=0"], stdout=subprocess.PIPE, text=True) as driver:
         try:
             port = next(

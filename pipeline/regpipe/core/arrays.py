@@ -4,7 +4,7 @@ NumPy pays for each run of numbers that it starts on. So where a group has only 
 groups side by side in memory, and sums loop over the short axis. Shapes and meanings are the same either way.
 """
 
-from typing import TypeVar
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,21 @@ Value = TypeVar("Value", bound=np.generic)
 
 EPSILON = float(np.finfo(np.float64).eps)
 SHORT = 16
+
+
+class Implicit(Protocol):
+    """A (groups, columns, rows) matrix that is known by what it does."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    def __getitem__(self, groups: Flags | Ints) -> Self: ...
+    def matvec(self, vector: Floats) -> Floats: ...
+    def vecmat(self, vector: Floats) -> Floats: ...
+    def hat(self) -> Floats: ...
+    def columns(self) -> Floats: ...
+
+
+Matrix = Floats | Implicit
 
 
 def is_short(*shape: int) -> bool:
@@ -45,14 +60,18 @@ def dot(a: Floats, b: Floats) -> Floats:
     return product
 
 
-def matvec(matrix: Floats, vector: Floats) -> Floats:
+def matvec(matrix: Matrix, vector: Floats) -> Floats:
+    if not isinstance(matrix, np.ndarray):
+        return matrix.matvec(vector)
     if matrix.shape[2] <= SHORT:
         return dot(matrix, vector[:, None])
     product: Floats = np.matvec(matrix, np.ascontiguousarray(vector))
     return product
 
 
-def vecmat(vector: Floats, matrix: Floats) -> Floats:
+def vecmat(vector: Floats, matrix: Matrix) -> Floats:
+    if not isinstance(matrix, np.ndarray):
+        return matrix.vecmat(vector)
     if is_short(*matrix.shape) or matrix.shape[1] == 1:
         return dot(matrix.mT, vector[:, None])
     product: Floats = np.vecmat(np.ascontiguousarray(vector), matrix)

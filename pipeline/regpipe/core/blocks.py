@@ -58,11 +58,14 @@ def padded_size(counts: Ints) -> Ints:
     return padded
 
 
-def blocks(segments: Segments, groups: Ints, columns: int) -> Iterator[Block]:
-    """Blocks that hold `groups`, none of which may be empty; the largest groups come first."""
+def blocks(segments: Segments, groups: Ints, columns: int, unwritten: int = 0) -> Iterator[Block]:
+    """Blocks that hold `groups`, none of which may be empty; the largest groups come first.
+
+    Of the columns, `unwritten` take no room in each row.
+    """
     sizes = padded_size(segments.counts[groups])
     for size in np.flatnonzero(np.bincount(sizes))[::-1].tolist():
         alike = groups[sizes == size]
-        cells = (size + columns) * (columns + 4)
+        cells = (size + columns) * (columns + 4) - size * unwritten
         for members in np.array_split(alike, min(len(alike), -(-len(alike) * cells // BLOCK_CELLS))):
             yield Block(segments, members, size)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regpipe.core.arrays import Floats, Ints, defined, dot, matvec, norm, vecmat
+from regpipe.core.arrays import Floats, Ints, Matrix, defined, dot, matvec, norm, vecmat
 from regpipe.core.distributions import chi_squared_upper, f_upper, t_two_sided
 from regpipe.core.influence import Influence
 from regpipe.core.qr import new_direction
@@ -46,7 +46,7 @@ def repeats(fit: Solution, cells: Ints) -> Repeats:
     return Repeats(share, df, f_upper((1 - share).clip(0) / terms / (share / df), terms, df))
 
 
-def breusch_pagan(fit: Solution, q: Floats) -> Floats:
+def breusch_pagan(fit: Solution, q: Matrix) -> Floats:
     """Koenker's studentized form: n times the R² of the squared residuals on the predictors."""
     n = fit.problem.n
     excess = fit.unit_residual**2 - fit.problem.present / n[:, None]
@@ -56,7 +56,7 @@ def breusch_pagan(fit: Solution, q: Floats) -> Floats:
 
 def reset(fit: Solution) -> Bend:
     """Ramsey's test, with the fitted values' square and cube."""
-    problem, q = fit.problem, fit.qr.q
+    problem, q = fit.problem, fit.qr.span
     # A level line, as through a symmetric U, still has the direction of its predictor.
     level = (fit.explained_length <= fit.rounding)[:, None]
     effects = np.where(level, fit.df_model[:, None] == 1, fit.effects / fit.explained_length[:, None])

@@ -1,10 +1,11 @@
 """Double-double arithmetic: a number is the sum of two floats, which gives about 31 digits."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from regpipe.core.arrays import Floats
+from regpipe.core.arrays import Flags, Floats
 
 SPLITTER = 2.0**27 + 1
 
@@ -19,6 +20,9 @@ class Double(NamedTuple):
     def less(self, nearby: Floats) -> Floats:
         """The difference, with the low part added once the cancellation has made room for it."""
         return Double(self.high - nearby, self.low).rounded()
+
+    def only(self, groups: Flags) -> "Double":
+        return Double(self.high[groups], None if self.low is None else self.low[groups])
 
     def negated(self) -> "Double":
         return Double(-self.high, None if self.low is None else -self.low)
@@ -43,12 +47,14 @@ def multiply(a: Double, b: Double) -> Double:
     return Double(high, low)
 
 
-def total(a: Double, axis: int) -> Double:
+def total(a: Double, axis: int, sums: Callable[[Floats], Floats] | None = None) -> Double:
+    """Along an axis; or the partial `sums` along it."""
+    sums = sums or (lambda terms: terms.sum(axis))
     # Rounded to a grid as coarse as the total's last bit, the terms add up without error.
     grid = np.ldexp(2.0, np.frexp(np.abs(a.high).sum(axis, keepdims=True))[1])
     coarse = (a.high + grid) - grid
     fine = Double(a.high - coarse, a.low).rounded()
-    return Double(*_two_sum(coarse.sum(axis), fine.sum(axis)))
+    return Double(*_two_sum(sums(coarse), sums(fine)))
 
 
 def _two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:

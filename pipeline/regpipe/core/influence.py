@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regpipe.core.arrays import Floats, Ints, at, defined, dot, is_short, vecmat
+from regpipe.core.arrays import Floats, Ints, at, defined, dot, floats, matvec, vecmat
 from regpipe.core.solve import Solution
 
 # Nearer to 1 than this, 1 − hat has no correct digits: the fit passes through the row, whatever its value.
@@ -22,8 +22,7 @@ class Influence:
 
 
 def influence(fit: Solution) -> Influence:
-    q = fit.qr.q
-    hat = dot(q.mT, q.mT) if is_short(*q.shape) else np.einsum("gcr,gcr->gr", q, q)
+    hat = fit.qr.hat()
     free = 1 - hat
     forced = free < LEVERAGE_MARGIN
     hat[forced], free[forced] = 1, np.inf
@@ -47,8 +46,8 @@ def influence(fit: Solution) -> Influence:
 
 def _left_without(fit: Solution, groups: Ints, row: Ints, free: Floats) -> Floats:
     """Adds up the other rows' new residuals, because 1 − share cancels to nothing for a wild outlier."""
-    q, residual = fit.qr.q[groups], fit.unit_residual[groups]
-    each = np.arange(len(groups))
-    residual += vecmat(q[each, :, row], q) * (at(residual, row) / free[groups, row])[:, None]
+    q, residual = fit.qr.span[groups], fit.unit_residual[groups]
+    each, only_that = np.arange(len(groups)), floats(np.arange(residual.shape[1]) == row[:, None])
+    residual += vecmat(matvec(q, only_that), q) * (at(residual, row) / free[groups, row])[:, None]
     residual[each, row] = 0
     return dot(residual, residual)

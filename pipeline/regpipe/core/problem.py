@@ -67,9 +67,18 @@ class Problem:
         centred *= self.root_weight
         return centred
 
+    @cached_property
     def exact_centred_x(self) -> Double:
         """Without rounding, and without the weights."""
         return double.add(self.x, Double(-self.centre[..., None]))
+
+    def exact_fit(self, centred: Floats) -> Double:
+        return double.total(double.multiply(self.exact_centred_x, Double(centred[..., None])), axis=1)
+
+    def exact_products(self, vector: Double) -> Floats:
+        """Of each centred column with a vector."""
+        each = Double(vector.high[:, None], None if vector.low is None else vector.low[:, None])
+        return double.total(double.multiply(self.exact_centred_x, each), axis=2).high
 
     def uncentred_length(self, length: Floats) -> Floats:
         return np.hypot(length, self.centre * np.sqrt(self.total_weight)[:, None])
@@ -89,9 +98,8 @@ class Problem:
         return replace(self, x=x, intercept=True, tolerance=np.pad(self.tolerance, (1, 0), "edge"))
 
     def only(self, groups: Flags) -> "Problem":
-        high, low = self.x
-        return Problem(
-            Double(high[groups], None if low is None else low[groups]),
+        return type(self)(
+            self.x.only(groups),
             self.y[groups],
             self.present[groups],
             None if self.weights is None else self.weights[groups],

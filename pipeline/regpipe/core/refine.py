@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regpipe.core.arrays import Floats, matmul, matvec, vecmat
+from regpipe.core.arrays import Floats, Matrix, matmul, matvec, vecmat
 from regpipe.core.double import Double, add, multiply, total
 from regpipe.core.problem import Problem
 from regpipe.core.qr import decompose
@@ -10,7 +10,7 @@ from regpipe.core.qr import decompose
 
 def refined_qr(problem: Problem, r_inverse: Floats) -> tuple[Floats, Floats, Floats]:
     """Q, R⁻¹ and its first row uncentred: from X·R⁻¹ formed without rounding, which is near orthonormal."""
-    x = problem.exact_centred_x()
+    x = problem.exact_centred_x
     columns = r_inverse.shape[1]
     nearly_q = np.stack(
         [total(multiply(x, Double(r_inverse[:, :, j, None])), axis=1).high for j in range(columns)], axis=1
@@ -22,17 +22,15 @@ def refined_qr(problem: Problem, r_inverse: Floats) -> tuple[Floats, Floats, Flo
 
 
 def refined_fit(
-    problem: Problem, q: Floats, r_inverse: Floats, centred: Floats
+    problem: Problem, q: Matrix, r_inverse: Floats, centred: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """One step of iterative refinement: the centred coefficients, the fit at zero, and the residuals.
 
     Both the residuals and X'We need the extra digits; with the first alone, large residuals keep the error.
     """
-    x = problem.exact_centred_x()
     y = add(Double(problem.y), Double(-problem.y_centre[:, None]))
-    residual = add(y, total(multiply(x, Double(-centred[..., None])), axis=1))
-    high, low = multiply(residual, Double(problem.weight))
-    gradient = total(multiply(x, Double(high[:, None], None if low is None else low[:, None])), axis=2).high
+    residual = add(y, problem.exact_fit(-centred))
+    gradient = problem.exact_products(multiply(residual, Double(problem.weight)))
     along_q = vecmat(gradient, r_inverse)
     step = matvec(r_inverse, along_q)
 

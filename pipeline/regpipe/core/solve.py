@@ -65,20 +65,27 @@ class Solution:
         return self.residual * defined(self.residual_length > 0, 1 / self.residual_length)[:, None]
 
 
+def _condition(qr: QR, lengths: Floats) -> Floats:
+    return norm(lengths * norm(qr.r_inverse))
+
+
+def needs_refined_q(qr: QR, lengths: Floats) -> Flags:
+    return (EPSILON * _condition(qr, lengths) > ERROR_ALLOWED) & (lengths.shape[1] <= MAX_COLUMNS_TO_REFINE_Q)
+
+
 def solve(problem: Problem) -> Solution:
     qr, lengths = problem.decomposed()
     # Where the design has low parts, plain arithmetic drops digits that the data has.
     rounded_at = lengths if problem.x.low is None else problem.uncentred_length(lengths)
-    condition = norm(lengths * norm(qr.r_inverse))
-    ill = EPSILON * condition > ERROR_ALLOWED
+    condition = _condition(qr, lengths)
     first_row = vecmat(problem.origin, qr.r_inverse)
-    if ill.any() and lengths.shape[1] <= MAX_COLUMNS_TO_REFINE_Q:
+    if (ill := needs_refined_q(qr, lengths)).any():
         qr.q[ill], qr.r_inverse[ill], first_row[ill] = refined_qr(problem.only(ill), qr.r_inverse[ill])
     r_inverse = np.copy(qr.r_inverse)
     r_inverse[:, 0] = first_row
 
     residual = problem.centred_y()
-    effects = project_out(qr.q, residual)
+    effects = project_out(qr.span, residual)
     residual_length = norm(residual)
     spread = np.hypot(norm(effects[:, int(problem.intercept) :]), residual_length)
     y_length = np.hypot(spread, problem.y_centre * np.sqrt(problem.total_weight))
@@ -99,7 +106,7 @@ def solve(problem: Problem) -> Solution:
     hard = (hard | (error > ERROR_ALLOWED * residual_length) & (problem.n > qr.kept.shape[1])) & ~constant
     if hard.any():
         centred[hard], at_origin, residual[hard] = refined_fit(
-            problem.only(hard), qr.q[hard], qr.r_inverse[hard], centred[hard]
+            problem.only(hard), qr.span[hard], qr.r_inverse[hard], centred[hard]
         )
         estimate[hard] = centred[hard]
         if problem.intercept:

@@ -11,6 +11,7 @@ from regpipe.core.huber import huber
 from regpipe.core.influence import Influence, influence
 from regpipe.core.predict import Predictor
 from regpipe.core.problem import Problem
+from regpipe.core.qr import QR
 from regpipe.core.solve import Solution, solve
 
 
@@ -40,7 +41,7 @@ class BlockFit:
     solution: Solution
     influence: Influence
     bend: diagnostics.Bend
-    unweighted_q: Floats  # spread is modelled on the predictors as they are, not as weighted
+    unweighted: QR  # spread is modelled on the predictors as they are, not as weighted
     repeats: diagnostics.Repeats
 
 
@@ -56,12 +57,12 @@ def fit_block(
     line = Predictor.of(fit)
     unweighted = fit.qr if problem.weights is None else replace(problem, weights=None).decomposed()[0]
     bend, repeats = diagnostics.reset(fit), diagnostics.repeats(fit, cells)
-    return BlockFit(fit, rows, bend, unweighted.q, repeats), BlockStatistics(
+    return BlockFit(fit, rows, bend, unweighted, repeats), BlockStatistics(
         by_group={
             **inference.goodness(fit),
             **inference.overall_test(fit, errors),
             **(inference.five_summaries(fit) if options.one_predictor else {}),
-            "bp_p_value": diagnostics.breusch_pagan(fit, unweighted.q),
+            "bp_p_value": diagnostics.breusch_pagan(fit, unweighted.span),
             "reset_p_value": bend.p_value,
             "durbin_watson": diagnostics.durbin_watson(fit.unit_residual, problem.present),
             "outlier_p_value": diagnostics.bonferroni_outlier(fit, rows),

@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 
 from regpipe.core import double
-from regpipe.core.arrays import Floats, Ints, empty, floats, zeros
+from regpipe.core.arrays import Flags, Floats, Ints, empty, floats, zeros
 from regpipe.core.double import Double
+from regpipe.core.factor import FEWEST_LEVELS
 from regpipe.core.qr import ALIAS_TOLERANCE
 from regpipe.formula import Formula, Variable
 from regpipe.model.values import is_comparison, scale_calls
@@ -112,6 +113,15 @@ class Design:
             # As in R, the first variable varies fastest.
             slots += [Slot(index, parts[::-1]) for parts in itertools.product(*choices[::-1])]
         return tuple(slots)
+
+    def large_factor(self, slots: Sequence[Slot]) -> Flags | None:
+        """Marks the columns of the factor with the most levels, if it has many and stands alone in a term."""
+        terms = np.array(
+            [s.term if len(s.parts) == 1 and s.parts[0][0] in self.factors else -1 for s in slots]
+        )
+        widths = np.bincount(terms[terms >= 0], minlength=1)
+        large: Flags = terms == widths.argmax()
+        return large if widths.max() >= FEWEST_LEVELS and not large.all() else None
 
     def shapes(self, level_counts: Ints, groups: Ints) -> list[Shape]:
         kind = np.zeros(len(groups), np.intp)

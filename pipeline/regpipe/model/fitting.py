@@ -11,6 +11,7 @@ import polars as pl
 from regpipe.config.model import ModelConfig
 from regpipe.core.arrays import Flags, Floats, Ints
 from regpipe.core.blocks import Block, Segments, blocks
+from regpipe.core.solve import needs_refined_q
 from regpipe.core.statistics import BlockFit, BlockStatistics, Options, fit_block
 from regpipe.engine.limits import default_memory
 from regpipe.engine.threads import in_threads
@@ -183,11 +184,18 @@ def fit_groups(
     lazily = lazily and kept_bytes < default_memory() / 8
     cells = plan.cells
 
-    def fit_one(task: tuple[Shape, Floats, Block]) -> None:
-        shape, tolerance, block = task
+    @np.errstate(all="ignore")
+    def fit_one(shape: Shape, tolerance: Floats, block: Block, large: Flags | None) -> None:
         numbers, present = block.rows()
+        problem = rows.problem(shape.slots, tolerance, numbers, present, large)
+        if large is not None and (ill := needs_refined_q(*problem.decomposed())).any():
+            # Those digits can be won back only with every column written out.
+            for some, own in ((block.groups[ill], None), (block.groups[~ill], large)):
+                for fewer in blocks(plan.usable, some, len(shape.slots)):
+                    fit_one(shape, tolerance, fewer, own)
+            return
         fit, statistics = fit_block(
-            rows.problem(shape.slots, tolerance, numbers, present),
+            problem,
             np.array([slot.term for slot in shape.slots]),
             None if rows.clusters is None else rows.clusters[numbers],
             cells[numbers],
@@ -196,13 +204,15 @@ def fit_groups(
         results.store(block.groups, np.where(present, numbers, len(rows.response)), statistics)
         (results.unmeasured.append if lazily else results.take_measures)(FittedBlock(plan, shape, block, fit))
 
-    tasks = [
-        (shape, tolerance, block)
-        for shape in plan.shapes
-        for tolerance in [rows.tolerances(shape.slots)]
-        for block in blocks(plan.usable, shape.groups, len(shape.slots))
-    ]
-    in_threads(fit_one, tasks, threads)
+    tasks = []
+    for shape in plan.shapes:
+        tolerance, large = rows.tolerances(shape.slots), plan.design.large_factor(shape.slots)
+        unwritten = 0 if large is None else int(large.sum()) * 3 // 4  # the findings do write them out
+        tasks += [
+            (shape, tolerance, each, large)
+            for each in blocks(plan.usable, shape.groups, len(shape.slots), unwritten)
+        ]
+    in_threads(lambda task: fit_one(*task), tasks, threads)
     results.blank_the_rest()
     return results
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ import polars as pl
 from regpipe.config.model import ModelConfig
 from regpipe.core.arrays import Flags, Floats, Ints, floats
 from regpipe.core.double import Double
+from regpipe.core.factor import FactorDesign, FactorProblem, LevelRows
 from regpipe.core.problem import Problem
 from regpipe.formula import Column, Node, Variable
 from regpipe.formula.functions import options
@@ -63,14 +65,28 @@ class Prepared:
     def tolerances(self, slots: tuple[Slot, ...]) -> Floats:
         return tolerances(slots, float32_columns(self.values.frame))
 
-    def problem(self, slots: tuple[Slot, ...], tolerance: Floats, rows: Ints, present: Flags) -> Problem:
+    def problem(
+        self,
+        slots: tuple[Slot, ...],
+        tolerance: Floats,
+        rows: Ints,
+        present: Flags,
+        large: Flags | None = None,
+    ) -> Problem:
+        """`large` marks the columns of a factor that are not to be written out."""
         y, ones = self.response[rows], floats(present)
         if self.offset is not None:
             y -= self.offset[rows]
         weights = None if self.weights is None else self.weights[rows] * ones
         rounded_at = None if self.response_rounded_at is None else self.response_rounded_at[rows]
-        x = self.ingredients.matrix(slots, rows)
-        return Problem(x, y, ones, weights, slots[0].term < 0, tolerance, rounded_at)
+        rest = y, ones, weights, slots[0].term < 0, tolerance, rounded_at
+        if large is None:
+            return Problem(self.ingredients.matrix(slots, rows), *rest)
+        ((factor, last),) = slots[np.flatnonzero(large)[-1]].parts
+        others = self.ingredients.matrix(list(compress(slots, ~large)), rows)
+        return FactorProblem(
+            FactorDesign(others, large, LevelRows(self.ingredients.codes[factor][rows], last + 1)), *rest
+        )
 
 
 @np.errstate(all="ignore")

@@ -39,7 +39,7 @@ class BlockEvidence:
             least,
         )
         rows, lever = block.block.rows()[0], influence.hat.argmax(axis=1)
-        found, spread = outliers(scatter, influence), patterns.spread(fit, influence, block.fit.unweighted_q)
+        found, spread = outliers(scatter, influence), patterns.spread(fit, influence, block.fit.unweighted.q)
         located = self._located("outlier", found, rows)
         within, df = block.fit.repeats.share, block.fit.repeats.df
         lack = np.where((df >= LEAST_REPEATS * problem.n) & (within > 1e-20), within, np.nan)

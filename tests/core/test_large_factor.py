@@ -1,0 +1,63 @@
+"""A factor with many levels is fitted without its columns. The answers are those of the columns."""
+
+from fractions import Fraction
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import regpipe
+
+
+def table(levels, seed=0, rows=240, groups=3):
+    random = np.random.default_rng(seed)
+    level = np.tile(np.r_[:levels, random.integers(0, levels, rows - levels)], groups)
+    x, z, noise = random.normal(size=(3, len(level)))
+    columns = {"g": np.repeat(range(groups), rows), "k": level, "x": x, "z": z, "w": np.exp(z)}
+    frame = pl.DataFrame(columns | {"y": x + np.sin(level) + noise, "h": random.choice(["a", "b"], len(x))})
+    indicators = {f"d{each}": (pl.col("k") == each).cast(pl.Float64) for each in range(levels)}
+    return frame.with_columns(by_level=pl.col("k").sqrt(), near=pl.col("x") + 1e-7 * pl.col("z"), **indicators)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ x + F", {}),
+        ("y ~ F", {"weights": "w"}),
+        ("y ~ F + x + I(x^2) + h", {"weights": "w", "standard_errors": "HC1"}),
+        ("y ~ 0 + x + F", {}),
+        ("y ~ by_level + F + x", {}),  # the last level is aliased
+        ("y ~ F + by_level + x", {"standard_errors": "newey-west"}),  # the other column is
+        ("y ~ x + near + F", {}),  # ill-conditioned
+        ("y ~ x + F", {"method": "huber"}),
+    ],
+)
+@pytest.mark.parametrize("levels", [30, pytest.param(110, marks=pytest.mark.slow)])
+def test_it_gives_what_its_indicator_columns_give(levels, formula, options):
+    frame, first = table(levels), int("0 +" not in formula)
+    if options.get("method"):
+        frame = table(levels, rows=8 * levels, groups=1)
+    ours = regpipe.fit(frame, formula.replace("F", "factor(k)"), "g", **options)
+    written = formula.replace("F", " + ".join(f"d{each}" for each in range(first, levels)))
+    plain, digits = regpipe.fit(frame, written, "g", **options), 1e-5 if "near" in formula else 1e-9
+    for name in ("coefficients", "glance", "augmented"):
+        numbers = (getattr(each, name).select(pl.selectors.float()) for each in (ours, plain))
+        assert_frame_equal(*numbers, rel_tol=digits, abs_tol=digits / 100)
+    sums = [each.anova["sumsq"].sum() for each in (ours, plain)]
+    assert sums[0] == pytest.approx(sums[1])
+
+
+def test_differences_between_large_means_keep_their_digits():
+    frame = table(40, groups=1).with_columns(pl.col("y") + 1e9)
+    by_level = [sum(map(Fraction, own["y"])) / own.height for own in frame.sort("k").partition_by("k")]
+    exact = [float(by_level[0]), *(float(each - by_level[0]) for each in by_level[1:])]
+    assert regpipe.fit(frame, "y ~ factor(k)").coefficients["estimate"].to_list() == pytest.approx(exact, 1e-13)
+
+
+def test_no_bit_depends_on_the_other_groups():
+    frame = table(70).with_columns(z=pl.when(g=1).then("near").otherwise("z"))
+    whole = regpipe.fit(frame, "y ~ x + z + factor(k)", "g").coefficients.drop("p_adjusted")
+    for own in frame.partition_by("g"):
+        alone = regpipe.fit(own, "y ~ x + z + factor(k)", "g").coefficients.drop("p_adjusted")
+        assert_frame_equal(alone, whole.filter(g=own["g"][0]), check_exact=True)
