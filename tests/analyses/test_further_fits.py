@@ -117,6 +117,12 @@ def test_a_window_longer_than_a_group_stops_no_other(tmp_path):
     assert "fitted again in 3 windows of 12 rows" in text_of(result, tmp_path)
 
 
+def test_the_plots_of_windows_follow_the_focus(tmp_path):
+    settings = {"order_by": "x", "rolling": {"window": 12}, "findings": {"focus": "I(x^2)"}}
+    text = text_of(regpipe.fit(groups(a=X + NOISE), "y ~ x + I(x^2)", **settings), tmp_path)
+    assert set(re.findall(r"(\S+): from ", text.partition("Over time")[2])) == {"I(x^2)"}
+
+
 def test_windows_go_on_past_a_baseline():
     rows, settings = groups(a=X + NOISE), {"order_by": "x", "rolling": {"window": 8}}
     watched = regpipe.fit(rows, "y ~ x", monitor={"baseline": "x < 10"}, **settings)

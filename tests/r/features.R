@@ -55,13 +55,14 @@ in_period <- function(rows, case, period) {
 }
 
 monitor_answers <- function(rows, case) {
-  ordered <- function(period) { own <- usable(in_period(rows, case, period), case); own[order(own[[case$order_by]]), ] }
-  base <- ordered("baseline")
-  later <- ordered("reporting")
+  ordered <- function(period, case) { own <- usable(in_period(rows, case, period), case); own[order(own[[case$order_by]]), ] }
+  base <- ordered("baseline", case)
+  # A prediction does not need the z of `x + z - z`.
+  later <- ordered("reporting", modifyList(case, list(formula = update(as.formula(case$formula), . ~ .))))
   base$.w <- weigh(base, case)
   fit <- lm(as.formula(case$formula), base, weights = .w)
   if (anyNA(coef(fit))) stop("a term of the baseline is aliased")
-  frame <- model.frame(terms(fit), later, xlev = fit$xlevels)
+  frame <- model.frame(terms(fit), later, xlev = fit$xlevels, na.action = na.pass)
   actual <- c(model.response(frame))
   resid <- unname(actual - predict(fit, later))
   s <- colSums(model.matrix(terms(fit), frame))

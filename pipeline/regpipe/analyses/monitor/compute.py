@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from regpipe.analyses.computation import Computation, Frames, Output
-from regpipe.analyses.findings import Found, found
+from regpipe.analyses.findings import BEFORE_MISFITS, Found, found
 from regpipe.analyses.fleet import Fleet
 from regpipe.analyses.monitor import IN_BASELINE, IN_REPORTING, NEITHER, REPORTING, MonitorConfig
 from regpipe.analyses.monitor.totals import Totals, baseline_measures
@@ -19,7 +19,6 @@ from regpipe.tables.adjust import benjamini_hochberg
 from regpipe.tables.part import Part
 from regpipe.tables.summary import counted
 
-URGENCY = 1e6  # it is what the job is for, so it goes before all misfits
 ROUNDING = 1e-12
 MUCH_OUTSIDE = 0.1  # a few new rows pass the range of the old ones by chance
 
@@ -121,7 +120,7 @@ class Monitor(Computation[MonitorConfig]):
         return found(
             "off_baseline",
             table.filter(pl.Series(p < 1 - self.model.level), size > self.settings.tolerance),
-            URGENCY + size.clip(upper_bound=URGENCY / 10),
+            BEFORE_MISFITS + size.clip(upper_bound=BEFORE_MISFITS / 10),
             several=pl.col("n") > 1,
             response=pl.lit(str(response.children[0] if log_rate(response) else response)),
             size=size,
