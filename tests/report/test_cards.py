@@ -47,10 +47,8 @@ def test_a_card_keeps_what_leads_the_page_and_the_predictions(fitted, lines):
 
 def test_an_answer_with_a_table_keeps_its_page(fitted, lines):
     standards = lines({f"run {number:02}": 2 for number in range(13)}).with_columns(pl.col("x") + 1)
-    unknown = pl.DataFrame({"y": [40.0], "site": ["run 01"]})
-    job = fitted(pl.concat([standards, unknown], how="diagonal"), "y ~ x", f"{BY_SITE}\n[calibration]")
-    pages = job.render("pdf", settings="\n[report]\nmax_groups = 'all'").pages
-    (own,) = (page for page in pages if "Replicates" in page)
-    assert "run 01" in own
-    assert "Fit" in " ".join(pages[pages.index(own) :][:2]).split()
-    assert sum(page.count("30 rows used ·") for page in pages) == 12
+    unknowns = standards.select("site", y=40.0).unique()
+    job = fitted(pl.concat([standards, unknowns], how="diagonal"), "y ~ x", f"{BY_SITE}\n[calibration]")
+    printed = " ".join(job.render("pdf", settings="\n[report]\nmax_groups = 2").pages)
+    assert "None of the 13 groups needs attention" in printed
+    assert printed.count("Replicates") == printed.count("Lowest standard") == 2

@@ -122,7 +122,7 @@ class Overview:
     notices: list[str]
     sections: dict[str, ReportSection]
     common: tuple[str, ...]  # what many groups share
-    wrong_as_a_whole: bool
+    needs_attention: bool
 
     # Users' templates know these three by name.
     @property

@@ -11,7 +11,20 @@ from regpipe.analyses.misfit.row_names import as_text, time_column
 from regpipe.model.ordering import time_order
 from regpipe.report.content import GroupPage, ReportSection
 from regpipe.report.fitted import Group
-from regpipe.report.plots.plot import ALERT, WIDE, Axis, Floats, Layer, Line, Marks, Plot, Points, Rule
+from regpipe.report.plots.plot import (
+    ALERT,
+    FAINT,
+    WIDE,
+    Axis,
+    Floats,
+    Layer,
+    Line,
+    Marks,
+    Plot,
+    Points,
+    Rule,
+    Style,
+)
 from regpipe.report.rows import as_number
 from regpipe.report.sections import SectionWriter
 from regpipe.report.words.findings import meaning
@@ -54,7 +67,7 @@ class MisfitSection(SectionWriter[None]):
                 wide = replace(over_time, width=WIDE, height=TIME_HEIGHT)
                 sections = [*sections, ReportSection("time", plots=[wide])]
         if {"curvature", "lack_of_fit"} & {*found, *remarks} and not residuals.caption:
-            residuals = _with_trend(residuals)
+            residuals = _with_trend(residuals, ALERT if {"curvature", "lack_of_fit"} & found else FAINT)
         said = [
             meaning(
                 SLIGHT[kind] if slight and kind in SLIGHT else FINDINGS[kind].meaning,
@@ -108,15 +121,15 @@ def _on_axis(text: str, times: pl.Series, x: Floats) -> float:
     return float(text) if times.dtype.is_numeric() else np.nan
 
 
-def _with_trend(residuals: Plot) -> Plot:
+def _with_trend(residuals: Plot, style: Style) -> Plot:
     points = next(layer for layer in residuals.layers if isinstance(layer, Points))
-    if not (bend := _trend(points.x, points.y)):
+    if not (bend := _trend(points.x, points.y, style)):
         return residuals
     layers = (residuals.layers[0], *bend, *residuals.layers[1:])
     return replace(residuals, layers=layers, caption="The curve traces the bend.")
 
 
-def _trend(x: Floats, y: Floats) -> list[Layer]:
+def _trend(x: Floats, y: Floats, style: Style) -> list[Layer]:
     """A cubic, as in the test that found the bend."""
     low, high = x.min(), x.max()
     along, places = np.linspace(-1, 1, 31), (2 * x - low - high) / (high - low or 1)

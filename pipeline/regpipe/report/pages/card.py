@@ -9,7 +9,6 @@ from regpipe.report.words.tables import r_squared, reference_levels
 
 FIT, RESIDUALS, WORDS = 0.29, 0.22, 0.445  # shares of the page's width, as in card.css
 HEIGHT, LEVEL_HEIGHT = 21, 3.2  # mm
-MOST_SENTENCES = 2
 ON_A_CARD = ("Term", "Estimate", "p")  # and the interval
 
 
@@ -20,10 +19,8 @@ def fits_a_card(page: GroupPage) -> bool:
 
 def card(page: GroupPage) -> Card:
     answers = [sentence for section in page.sections if section.leads for sentence in section.sentences]
-    if not page.sentences:  # then these say what the plots and figures are
-        sentences = [*answers, *page.remarks]
-    else:
-        sentences = answers or page.sentences * (len(page.sentences) <= MOST_SENTENCES)
+    # Where a page has no sentences of its own, its remarks say what the plots and figures are.
+    sentences = (answers or page.sentences) if page.sentences else [*answers, *page.remarks]
     if coefficients := page.tables.get("coefficients"):
         kept = [each for each in coefficients.columns if each.title in ON_A_CARD or "%" in each.title]
         coefficients = replace(coefficients, columns=kept, note=reference_levels(page.coefficients))

@@ -53,7 +53,7 @@ def overview(subject: Subject, pages: list[GroupPage], across: ReportSection | N
         [each for each in run.manifest.notices if each != SAME_INPUT],
         _joined([across, *(section for writer in subject.writers for section in writer.opening())]),
         judged.common,
-        judged.wrong_as_a_whole,
+        judged.needs_attention,
     )
 
 
