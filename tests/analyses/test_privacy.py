@@ -59,6 +59,19 @@ CASES = [
         lambda others, figure: {"rolling": {"window": 12}},
         {"order_by": "x", "rivals": ["y ~ x + I(x^2)"]},
     ),
+    Case(
+        "exclusions",
+        lambda others, figure: {
+            "data": {"path": "data.csv", "id": "id", "censored": "half"},
+            "exclude": [
+                {"where": f"site = '{others[1]}' AND x < {figure}", "reason": f"{others[1]} was flooded"},
+                {"where": "x = 7", "reason": "Power cut"},
+            ],
+        },
+        rows=lambda *which: lines(*which).with_columns(
+            id=pl.format("{}-{}", "site", "x"), y=pl.when(pl.col("x") > 0).then("y").otherwise(pl.lit("<10"))
+        ),
+    ),
     Case("huber", model={"method": "huber"}),
     Case(
         "monitor",

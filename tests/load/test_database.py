@@ -1,12 +1,19 @@
+import os
+import shutil
 import sqlite3
+import tempfile
 from contextlib import closing
 from datetime import UTC, date, datetime
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 from pypdf import PdfReader
 
+from regpipe.config.data import DataConfig
 from regpipe.errors import ConfigError, DataError
+from regpipe.prepare import open_table
+from regpipe.schema.roles import Roles
 
 READINGS = "select g, x, y from readings"
 
@@ -26,6 +33,28 @@ def test_sqlite_is_read_in_batches_and_no_late_value_is_cut(load, lab, small_pie
     assert table["g"] == ["7"] * 50 + ["007", None]
     assert table["x"] == list(range(52))
     assert table["y"] == [2] * 50 + [2.75, None]
+
+
+@pytest.mark.parametrize("has_log", [False, True])
+def test_sqlite_in_wal_mode_is_read_from_a_folder_that_cannot_be_written(tmp_path, has_log):
+    with closing(sqlite3.connect(tmp_path / "live.db")) as live, tempfile.TemporaryDirectory() as name:
+        live.executescript("pragma journal_mode = wal; create table t (x, y); insert into t values (1, 2);")
+        if not has_log:
+            live.close()
+        (folder := Path(name, "in")).mkdir()
+        for file in tmp_path.glob("live.db*"):
+            if not file.name.endswith("-shm"):
+                shutil.copy(file, folder)
+        data, user = DataConfig(database="sqlite:///live.db", query="select * from t"), os.geteuid()
+        open_table(data, Roles.of(), tmp_path, tmp_path, 10**6)  # for its imports, which nobody may not read
+        folder.chmod(0o555)
+        Path(name).chmod(0o777)
+        os.seteuid(user or 65534)  # root may write anywhere
+        try:
+            (rows,) = open_table(data, Roles.of(numbers=["y"]), folder, Path(name), 10**6).batches()
+        finally:
+            os.seteuid(user)
+    assert rows.rows() == [(1, 2, 1)]
 
 
 def test_the_digest_follows_the_rows(load, lab):

@@ -1,5 +1,6 @@
 """Cells as text: trimmed, missing, or written out from another type."""
 
+import json
 from collections.abc import Callable, Iterable
 
 import polars as pl
@@ -45,11 +46,20 @@ def as_text(cells: pl.Series) -> pl.Series:
         return cells.dt.to_string("iso")
     if cells.dtype == pl.Binary:
         return cells.bin.encode("hex")
+    if cells.dtype == pl.Time:
+        return cells.dt.to_string("%H:%M:%S%.f")
+    if cells.dtype.is_nested() and "Binary" in str(cells.dtype):  # on which Polars' encoder panics
+        texts = [None if cell is None else json.dumps(cell, default=_hex_or_text) for cell in cells.to_list()]
+        return pl.Series(cells.name, texts, pl.String)
     if cells.dtype.is_nested():
         wrapped = cells.to_frame("v").select(pl.when(pl.col("v").is_not_null()).then(pl.struct("v")))
         text = wrapped.to_series().struct.json_encode().str.extract(r'(?s)^\{"v":(.*)\}$')
         return text.alias(cells.name)
     return cells.cast(pl.String)
+
+
+def _hex_or_text(value: object) -> str:
+    return value.hex() if isinstance(value, bytes) else str(value)
 
 
 def quick_then_slow(

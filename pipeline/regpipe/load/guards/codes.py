@@ -15,7 +15,8 @@ HUGE = (1e30, 1e39)  # a meter's overload, or the end of a float's range
 
 
 def _written(value: float) -> str:
-    return f"{value:.10g}" if value.is_integer() and abs(value) < 1e10 else f"{value:.7g}"
+    """As it was typed, also where a Float32 held it."""
+    return repr(value).removesuffix(".0") if value.is_integer() else f"{value:.7g}"
 
 
 def _is_code(value: float) -> bool:

@@ -41,6 +41,7 @@ class SummaryRows:
     def __init__(self, source: Source) -> None:
         self._source, self._suspects = source, NO_LABELS
         self._last_lines: list[int] = []
+        self._fewest = FEWEST_UNLABELLED
         self._figures: dict[str, Floats] = {}  # by measure: each suspect's
         self._sums: dict[str, Floats] = {}  # the count, sum and sum of squares of each stretch between them
 
@@ -64,6 +65,10 @@ class SummaryRows:
         if tail.frame.height > 3 and any(_dwarfs(_figures(tail, each)) for each in measures.values()):
             unlabelled = pl.DataFrame([(self._last_lines[-1], "", "")], NO_LABELS.schema, orient="row")
             suspects = pl.concat([suspects, unlabelled])
+            if any(
+                each.dtype == pl.String and each.null_count() == 1 and each[-1] is None for each in tail.frame
+            ):
+                self._fewest = 2  # it alone has no name
         if suspects.height:
             self._suspects = (
                 suspects.unique(LINE, keep="first", maintain_order=True)
@@ -101,7 +106,7 @@ class SummaryRows:
         in_a_set = (adds_up.sum() > pl.max_horizontal(1, pl.len() // 2)).over(column)
         convincing = (
             pl.when(label == "")
-            .then(pl.col("count") >= FEWEST_UNLABELLED)
+            .then(pl.col("count") >= self._fewest)
             .otherwise(is_plain | in_a_set | is_foot)
         )
         is_statistic = label.str.contains(f"{COMPANION}|{SPREAD}|^median")

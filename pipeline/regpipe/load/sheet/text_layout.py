@@ -89,7 +89,7 @@ def lay_out(source: Source, head: str, wanted: Sequence[str]) -> TextLayout:
             'has decimal commas, save the file with semicolons; if not, set decimal = "." under [data].'
         )
     whole = {end: cells for end, cells in sample.items() if len(cells) == width}
-    ends_in_figures = 2 * sum(has_figure(cells[-1:]) for cells in whole.values()) > len(whole)
+    ends_in_figures = 2 * sum(has_figure(cells[-1:]) for cells in whole.values()) >= len(whole) > 0
     full = [lines[end - 1] for end, cells in whole.items() if has_figure(cells[-1:]) or not ends_in_figures]
     spans = _spans(full, lines[line - 1], width) if separator == " " else []
     return TextLayout(separator, names[:width], width, line + 1, ends_in_figures, spans)

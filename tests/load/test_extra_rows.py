@@ -80,10 +80,11 @@ def test_data_that_resembles_a_total_stays(load, rows):
     assert (table.frame.height, table.notices) == (rows.count("\n"), "")
 
 
-def test_a_sum_of_a_few_rows_without_a_label_is_only_pointed_out(load):
-    table = load(HEADER + A + ",6,15\n")
+def test_a_sum_of_a_few_rows_is_left_out_only_if_it_alone_has_no_name(load):
+    assert load(HEADER + A + ",6,15\n")["y"] == [2, 5, 8]
+    table = load(HEADER + A + "c,6,15\n")
     assert table["y"] == [2, 5, 8, 15]
-    assert "line 5 is the sum of the rows above" in table.notices
+    assert "line 5 is the sum of the rows above" in table.account.attention[0]
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -129,3 +130,44 @@ def test_unknown_rows_below_the_last_total_stop_the_run_until_where_names_them(l
     with pytest.raises(DataError, match="a few rows follow it"):
         load(text, keys=())
     assert load(text, keys=(), where=f"{HEADER.split(',')[0]} NOT IN ('Mean', 'SD', 'Bias')")["y"] == Y
+
+
+@pytest.mark.parametrize("keys", [[], ["g"]])
+def test_statistics_inside_the_groups_are_left_out(load, keys):
+    text = (
+        "g,unit,x,y\na,1,1,2\na,2,2,5\na,3,3,8\na,Mean,2,5\na,Std Dev,1,3\na,n,3,3\n"
+        "b,4,4,7\nb,5,5,9\nb,6,6,14\nb,Mean,5,10\nb,Std Dev,1.0,3.6\nb,n,3,3\n"
+    )
+    table = load(text, keys=keys)
+    assert (table["y"], table.account.attention) == (Y, ())
+
+
+def test_an_sd_alone_is_left_out_and_south_dakota_is_not(load):
+    assert load(HEADER + A + B + "SD,1.87,4.04\n")["y"] == Y
+    table = load(HEADER + A + B + "SD,7,15\n")
+    assert (table["y"], table.notices) == ([*Y, 15], "")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        A + "Mean,9,9\nSD,9,9\n" + B,
+        A + B + "Median,3.5,7.4\n",
+        A + "Subtotal,7,17\n" + B + "Subtotal,16,33\n",
+        A + "Total,6.2,15.5\n" + B,
+    ],
+)
+def test_a_summary_that_cannot_be_checked_stops_the_run(load, rows):
+    with pytest.raises(UnsettledError, match="does not add up"):
+        load(HEADER + rows)
+    assert load(HEADER + rows, totals="keep").frame.height == rows.count("\n")
+
+
+def test_statistics_in_long_form_are_data(load):
+    rows = "mean,1,5\nsd,1,2\nmean,2,7\nsd,2,3\nmean,3,9\nsd,3,2\n"
+    assert load(HEADER + rows, predictors=["x", "g"]).frame.height == 6
+    assert load(HEADER + rows, where="g = 'mean'")["y"] == [5, 7, 9]
+
+
+def test_a_row_of_formats_is_left_out(load):
+    assert load("# gauge\ng\tx\ty\n5s\t14n\t14n\n" + A.replace(",", "\t"), keys=["g"])["y"] == [2, 5, 8]
