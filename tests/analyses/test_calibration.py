@@ -195,3 +195,8 @@ def test_partitions_give_the_same_run(job):
     whole = job.latest
     job.configure(output={"dir": "parts"})(env=forced(10))
     assert_same_run(whole, job.latest)
+
+
+def test_every_rejected_run_is_named_however_many_there_are():
+    frame = pl.concat(run(f"R{n}", [1, 2, 1, 2, 1, 2, 1, 1]) for n in range(40))
+    assert len(messages(calibrated(frame, accept="ich-m10"))) == 40

@@ -116,6 +116,7 @@ def test_the_report_names_the_limiting_attribute_and_speaks_of_pooling_once(tmp_
     assert result.shelf_life[".model"].to_list() == ["separate", "common"]
     text = text_of(result, tmp_path)
     assert "Syrup assay" in text and "differ in slope" in text
+    assert "do not clearly differ" not in text and "do for all" not in text
 
 
 @pytest.mark.slow

@@ -110,7 +110,7 @@ class Calibration(Computation[CalibrationConfig]):
         rule = self.settings.standards
         return [
             "no row is a standard: "
-            + (f"none meets {rule}" if rule else f"none but a control has a {self._amount}")
+            + (f"none meets {rule}" if rule else f"none but a control has its {self._amount}")
         ]
 
     def across(self, fleet: Fleet, own: Frames) -> Output:

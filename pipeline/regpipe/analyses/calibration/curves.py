@@ -173,7 +173,7 @@ class Curves:
             sign = self.direction[at]
             return np.asarray((sign * chord >= 0) & (sign * self.slope(x, at) > 0))
 
-        end, going = outwards[0].copy(), np.flatnonzero(np.isfinite(self.direction))
+        end, going = np.array(outwards[0], float), np.flatnonzero(np.isfinite(self.direction))
         beyond = np.full(len(end), np.nan)
         for points in outwards[1:]:
             good = holds(points[going], going)

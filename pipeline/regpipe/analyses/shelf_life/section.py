@@ -186,7 +186,7 @@ class ShelfLifeSection(SectionWriter[ShelfLifeConfig]):
         return [Table("What limits the shelf life", columns, note)]
 
     def _table(self) -> Table:
-        shown, settings = self._studies.head(MOST_LISTED).sort(STUDY), self.settings
+        shown, settings = self._studies.head(MOST_LISTED), self.settings
         title = " / ".join(map(self.subject.labels.name, self._keys))
         columns = [
             *[TableColumn(title, shown[NAME].to_list(), text=True)] * bool(title),
@@ -199,7 +199,9 @@ class ShelfLifeSection(SectionWriter[ShelfLifeConfig]):
         ]
         level = percent(self.run.model.level)
         method = METHOD.format(alpha=settings.pool_alpha, level=level, **dict(settings.extrapolate))
-        return Table("Studies" if title else "The study", columns, _cut(self._studies) + method)
+        return Table(
+            "Studies, the shortest first" if title else "The study", columns, _cut(self._studies) + method
+        )
 
     def _lives(self, studies: pl.DataFrame) -> list[TableColumn]:
         rows = studies.select("shelf_life", "supported").rows()
