@@ -167,7 +167,9 @@ class ShelfLifeSection(SectionWriter[ShelfLifeConfig]):
             (self.run.manifest.config["data"].get("unpivot") or {}).get("names"),
             self.subject.labels,
         )
-        attribute = self.settings.attribute or (wide if wide in names else names[-1])
+        attribute = next(
+            each for each in (self.settings.attribute, wide, "attribute", names[-1]) if each in names
+        )
         names.remove(attribute)
         keys = [f".key {name}" for name in names]
         products = self._studies.with_columns(
