@@ -167,3 +167,14 @@ def test_the_team_hears_of_an_owners_failure_on_a_new_connection(job, smtp):
     report, failures = smtp.mails
     assert report.recipients == failures.recipients == [TEAM]
     assert all(words in failures.text for words in (A, B, "421", f"--run {job.latest.name}"))
+
+
+@pytest.mark.slow
+def test_reports_printed_ahead_by_workers_each_reach_their_own_owner(job, smtp):
+    sites = [f"Site{number:02}" for number in range(21)]
+    job.feed(dict.fromkeys(sites, 2))
+    job.configure(compute={"workers": 2}, report={"formats": []})
+    list_owners(job, smtp, "site,email\n" + "".join(f"{s},{s}@example.org\n" for s in sites), rate=6000)()
+    for site in sites:
+        (mail,) = smtp.to(f"{site}@example.org")
+        assert set(re.findall(r"Site\d\d", everything_in(mail))) == {site}

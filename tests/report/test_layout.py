@@ -21,6 +21,7 @@ AT = "\n[predict]\nat = [{ x = 3 }, { x = 300 }]"
 
 
 @pytest.mark.parametrize("paper", ["A4", "Letter", "A5"])
+@pytest.mark.slow
 def test_no_table_spills_alone_onto_a_sheet(fitted, lines, paper):
     names = {"sound": 2, "bent": 2, LONG: 2, f"{LONG}, bent": 2}
     job = fitted(lines(names, curved=("bent", f"{LONG}, bent")), "y ~ x", f"group_by = ['site']{AT}")
@@ -32,12 +33,14 @@ def test_no_table_spills_alone_onto_a_sheet(fitted, lines, paper):
     assert sum("Data, fitted line" in sheet for sheet in ends) >= 2
 
 
+@pytest.mark.slow
 def test_a_plain_single_fit_takes_one_sheet(fitted):
     fit, provenance = fitted("crickets", "chirps ~ temperature").render("pdf").pages
     assert "Largest residuals" in fit
     assert "Largest residuals" not in provenance
 
 
+@pytest.mark.slow
 def test_groups_without_a_fit_share_a_sheet(fitted, lines):
     frame = pl.concat([lines({"large": 2}), lines({"few": 1, "scant": 1}, rows=3)])
     sheets = fitted(frame, "y ~ x", "group_by = ['site']\nmin_rows = 5").render("pdf").pages
@@ -45,6 +48,7 @@ def test_groups_without_a_fit_share_a_sheet(fitted, lines):
 
 
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="poppler's pdftotext is not installed")
+@pytest.mark.slow
 def test_rows_stamped_put_figures_where_a_real_table_does(fitted, tmp_path):
     def places(report):
         boxes = subprocess.check_output(["pdftotext", "-bbox", report.folder / "report.pdf", "-"], text=True)

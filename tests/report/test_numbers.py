@@ -8,9 +8,10 @@ from regpipe.report.numbers import (
     POINT_SPACE,
     aligned,
     cells,
-    interval,
     number,
     p_value,
+    spoken,
+    spoken_interval,
     stars,
 )
 from regpipe.report.plots.ticks import ticks
@@ -49,7 +50,10 @@ def test_four_significant_digits_at_any_scale(value):
 
 
 def test_close_numbers_stay_apart():
-    assert interval(1_000_000.101, 1_000_000.163) == "1,000,000.101 to 1,000,000.163"
+    assert spoken_interval(1_000_000.101, 1_000_000.163) == "1,000,000.101 to 1,000,000.163"
+    assert (spoken(2.0262, 1.951, 2.098), spoken_interval(1.951, 2.098)) == ("2.03", "1.95 to 2.10")
+    assert spoken_interval(0.004, 8.2) == "0.004 to 8.2"  # an end that is clear of zero stays so
+    assert spoken(2, 2 - 1e-15, 2 + 1e-15) == "2"
     assert r_squared(0.9999962) == "0.9999962"
 
 

@@ -133,6 +133,7 @@ def listed(job):
     return re.findall(r"<tr><td>(.*?)</td><td>(.*?)</td><td>(.*?)</td>", page)
 
 
+@pytest.mark.slow
 def test_the_index_lists_the_kept_runs_with_their_verdicts(fitted, lines):
     job = fitted(lines({"a": 1, "b": 2}), "y ~ x", BY_SITE + NO_REPORT, command="run")
     manifest = job.run.folder / "run.json"  # as the first release wrote it

@@ -41,12 +41,6 @@ def within(value: float | None, precision: float | None) -> str:
     return number(value, digits_for(value, precision))
 
 
-def interval(low: float | None, high: float | None, show: Format = within) -> str:
-    if low is None or high is None:
-        return UNDEFINED
-    return f"{show(low, (high - low) / 2)} to {show(high, (high - low) / 2)}"
-
-
 def spoken(value: float, low: float | None, high: float | None) -> str:
     """For a sentence: to the second digit of the interval's width, as in "2.03 (1.95 to 2.10)"."""
     if low is None or high is None or not value or not 0 < abs(high - low) < math.inf:
@@ -59,6 +53,11 @@ def spoken(value: float, low: float | None, high: float | None) -> str:
 
 def spoken_interval(low: float, high: float, unit: str = "") -> str:
     return f"{spoken(low, low, high)} to {spoken(high, low, high)}{unit}"
+
+
+def statistic(value: float | None) -> str:
+    """A t or an F, for a sentence."""
+    return number(value, 3) if value is None or abs(value) >= 1 else f"{value:.2f}".replace("-", MINUS)
 
 
 def p_value(p: float | None) -> str:

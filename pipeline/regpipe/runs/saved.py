@@ -88,8 +88,9 @@ class SavedRun:
         return self.scan(table).collect()
 
     def rows(self) -> pl.LazyFrame:
-        """`augmented`, cut to the model's columns under the config's names, and the added columns."""
+        """`augmented`, cut to the model's columns under the config's names, the added columns, and `.id`."""
         named = {column.name: pl.col(column.input_name) for column in self.manifest.data.columns}
+        named |= {".id": pl.col(name)} if (name := self.manifest.data.id_column) else {}
         added = pl.selectors.by_name(*TABLES["augmented"].columns, require_all=False)
         return self.scan("augmented").select(added - pl.selectors.by_name(*named, require_all=False), **named)
 

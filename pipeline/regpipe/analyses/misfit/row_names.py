@@ -40,6 +40,7 @@ class RowNames:
     def one(self, groups: pl.DataFrame, row: str) -> pl.DataFrame:
         """Adds `named`, as in "the row for 2024-03-01 (meters.csv, line 61)", and the particulars."""
         name, column = as_text(groups[f"{row}_name"]), _name_column(self.model, self.columns)
+        place = self._places(groups[row])
         if self.account.id_column:
             known = f"for {self.account.id_column} " + name
         elif column and column == time_column(self.model, self.columns):
@@ -47,7 +48,9 @@ class RowNames:
         else:
             name = f"{column} = " + name
             known = "with " + name
-        place = self._places(groups[row])
+            # Its page knows it only by its number, which is not its line.
+            numbered = "row " + groups[row].cast(pl.String)
+            place = place.zip_with(place == numbered, numbered + "; " + place)
         return groups.with_columns(
             row=row,
             time=as_text(groups[f"{row}_time"]),

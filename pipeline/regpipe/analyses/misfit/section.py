@@ -141,7 +141,7 @@ def _trend(x: Floats, y: Floats, style: Style) -> list[Layer]:
         Line(
             low + (along + 1) / 2 * (high - low),
             np.vander(along, degree + 1) @ cubic,
-            ALERT,
+            style,
             0.4,
             traced=True,
         )

@@ -9,7 +9,7 @@ from regpipe.analyses import TABLES
 from regpipe.report.content import ReportSection
 from regpipe.report.groups import NAME, group_name
 from regpipe.report.model_kind import ModelKind
-from regpipe.report.numbers import number, p_clause
+from regpipe.report.numbers import p_clause, statistic
 from regpipe.report.sections import SectionWriter
 from regpipe.schema.names import beside_keys
 
@@ -41,7 +41,7 @@ def _sentences(table: pl.DataFrame, shape: ModelKind) -> list[str]:
     tests = {name: row for name, row in tests.items() if row["p_value"] is not None}
     differ = {name: row["p_value"] < 1 - shape.model.level for name, row in tests.items()}
     evidence = {
-        name: f"(F\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{number(row['statistic'])} "
+        name: f"(F\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{statistic(row['statistic'])} "
         f"on {row['df']:,.0f} and {row['df_residual']:,.0f} df, {p_clause(row['p_value'])})"
         for name, row in tests.items()
     }

@@ -9,7 +9,7 @@ from regpipe.report.content import GroupPage, Table, TableColumn
 from regpipe.report.fitted import Group
 from regpipe.report.groups import GROUP, Record, attach, records
 from regpipe.report.model_kind import ModelKind
-from regpipe.report.numbers import interval, number, percent
+from regpipe.report.numbers import number, percent
 from regpipe.report.pages.group import input_columns, response_format
 from regpipe.report.rows import COUNT
 from regpipe.report.sections import SectionWriter
@@ -52,17 +52,15 @@ def _table(shape: ModelKind, labels: Labels, rows: list[Record]) -> Table:
     shown = [_in_own_units(row, units) for row in rows] if units else rows
     margins = [None if row[".conf_high"] is None else row[".conf_high"] - row[".fitted"] for row in shown]
 
-    def intervals(kind: str) -> list[str]:
-        return [interval(row[f".{kind}_low"], row[f".{kind}_high"], show) for row in shown]
+    def bound(title: str, name: str) -> TableColumn:
+        return figures(title, (show(row[name], margin) for row, margin in zip(shown, margins, strict=True)))
 
+    middle = "Median" if units else "Mean"
     columns = [
         *input_columns(shape, labels, rows),
-        figures(
-            "Predicted median" if units else "Predicted",
-            (show(row[".fitted"], margin) for row, margin in zip(shown, margins, strict=True)),
-        ),
-        TableColumn(f"{level} interval, {'median' if units else 'mean'}", intervals("conf")),
-        TableColumn(f"{level} interval, new row", intervals("pred")),
+        bound("Predicted median" if units else "Predicted", ".fitted"),
+        *(bound(f"{middle} {side}", f".conf_{side}") for side in ("low", "high")),
+        *(bound(f"Row {side}", f".pred_{side}") for side in ("low", "high")),
     ]
     if any(row.get(".resid") is not None for row in rows):
         columns.append(figures("Residual", (number(row[".resid"]) for row in shown)))
@@ -75,8 +73,9 @@ def _table(shape: ModelKind, labels: Labels, rows: list[Record]) -> Table:
     total = rows[0][COUNT]
     cut = f"The first {len(rows)} of {total:,}; the table “predictions” has them all." * (total > len(rows))
     back = f"Worked back from {labels.name(response)}: half of all new rows should lie above the median. "
+    bounds = f"Low and high are the {level} intervals for the {middle.lower()}, and for one new row. "
     title = f"Predictions of {labels.title(units.column if units else response)}"
-    return Table(title, columns, (back * bool(units) + cut).strip())
+    return Table(title, columns, (bounds + back * bool(units) + cut).strip())
 
 
 def _in_own_units(row: Record, units: OwnUnits) -> Record:

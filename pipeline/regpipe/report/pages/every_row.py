@@ -7,7 +7,7 @@ import polars as pl
 from regpipe.report.content import Table, TableColumn
 from regpipe.report.groups import GROUP, NAME, PAGED, attach
 from regpipe.report.numbers import cell, count, number
-from regpipe.report.pages.group import response_format
+from regpipe.report.pages.group import response_format, row_names
 from regpipe.report.sections import Subject
 from regpipe.report.words.tables import figures
 
@@ -45,9 +45,9 @@ def stretches(subject: Subject) -> Iterator[list[Table]]:
 def _table(subject: Subject, rows: pl.DataFrame) -> Table:
     run, labels, scatter = subject.run, subject.labels, rows[".scatter"][0]
     show = response_format(subject.shape, labels)
-    columns = [TableColumn("Row", list(map(str, rows[".row"])), text=True)]
+    columns = row_names(subject, rows.select(pl.col(r"^\.(row|id|file)$")).to_dicts())
     for each in run.manifest.data.columns:
-        if each.name not in run.model.group_by:
+        if each.name not in run.model.group_by and each.input_name != run.manifest.data.id_column:
             title, cells = labels.title(each.name), list(map(cell, rows[each.name]))
             columns.append(
                 figures(title, cells) if each.kind == "number" else TableColumn(title, cells, True)
@@ -57,6 +57,7 @@ def _table(subject: Subject, rows: pl.DataFrame) -> Table:
         figures("Residual", map(number, rows[".resid"])),
         figures("Standardized", map(number, rows[".std_resid"])),
     ]
-    if rows[".excluded"].is_not_null().any():
-        columns.append(TableColumn("Not fitted", [each or "" for each in rows[".excluded"]], text=True))
+    for name, title in ((".censored", "Given as"), (".excluded", "Not fitted")):
+        if name in rows.columns and rows[name].is_not_null().any():
+            columns.append(TableColumn(title, [each or "" for each in rows[name]], text=True))
     return Table(rows[NAME][0] + ("" if rows[".first"][0] else ", continued"), columns)

@@ -32,7 +32,6 @@ from regpipe.report.words.labels import Labels
 from regpipe.report.words.rows import unused
 from regpipe.report.words.sentences import Wording, poor_fit
 from regpipe.report.words.tables import figures
-from regpipe.runs.saved import SavedRun
 
 LARGEST_RESIDUALS, MOST_INPUT_COLUMNS, MOST_REASONS, MOST_COEFFICIENTS = 3, 4, 3, 100
 
@@ -43,14 +42,14 @@ def pages(subject: Subject, groups: pl.DataFrame) -> Iterator[GroupPage]:
     for some in passes(groups):
         gathered = [(writer, writer.gather(some)) for writer in subject.writers]
         for group in gather(run, shape, some):
-            page = _page(run, shape, subject.labels, group, adjusted)
+            page = _page(subject, group, adjusted)
             for writer, by_number in gathered:
                 page = writer.page(page, group, by_number.get(group.number))
             yield page
 
 
-def _page(run: SavedRun, shape: ModelKind, labels: Labels, group: Group, adjusted: bool) -> GroupPage:
-    glance = group.glance
+def _page(subject: Subject, group: Group, adjusted: bool) -> GroupPage:
+    run, shape, labels, glance = subject.run, subject.shape, subject.labels, group.glance
     bare = GroupPage(
         glance[NAME],
         glance[ANCHOR],
@@ -76,7 +75,7 @@ def _page(run: SavedRun, shape: ModelKind, labels: Labels, group: Group, adjuste
         ],
         added_variable_plots=plotter.added_variables(),
         diagnostic_plots=plotter.diagnostics() if group.findings else [],
-        tables=_tables(shape, labels, group, adjusted) | ({"summaries": by_hand[0]} if by_hand else {}),
+        tables=_tables(subject, group, adjusted) | ({"summaries": by_hand[0]} if by_hand else {}),
         by_hand=by_hand[1] if by_hand else [],
     )
 
@@ -111,8 +110,8 @@ def _remarks(shape: ModelKind, group: Group) -> list[str]:
     return found
 
 
-def _tables(shape: ModelKind, labels: Labels, group: Group, adjusted: bool) -> dict[str, Table]:
-    model = shape.model
+def _tables(subject: Subject, group: Group, adjusted: bool) -> dict[str, Table]:
+    shape, model = subject.shape, subject.shape.model
     coefficients = tables.coefficients(group.coefficients[:MOST_COEFFICIENTS], model, adjusted)
     if (total := len(group.coefficients)) > MOST_COEFFICIENTS:
         cut = f"The first {MOST_COEFFICIENTS} of {total:,}; the table “coefficients” has them all. "
@@ -123,7 +122,7 @@ def _tables(shape: ModelKind, labels: Labels, group: Group, adjusted: bool) -> d
     if group.anova and group.glance["df"] and not shape.has_slope:  # for one slope it repeats the F test
         found["anova"] = tables.anova(group.anova, model)
     if group.glance["sigma"]:
-        found["largest_residuals"] = _largest_residuals(shape, labels, group)
+        found["largest_residuals"] = _largest_residuals(subject, group)
     return found
 
 
@@ -158,18 +157,14 @@ def _operand(text: str) -> str:
     return f"({text})" if text.startswith(MINUS) else text
 
 
-def _largest_residuals(shape: ModelKind, labels: Labels, group: Group) -> Table:
+def _largest_residuals(subject: Subject, group: Group) -> Table:
+    shape, labels = subject.shape, subject.labels
     order = np.argsort(-np.abs(floats(group.drawn, RESIDUAL)), kind="stable")
     rows = [group.drawn.row(int(at), named=True) for at in order[:LARGEST_RESIDUALS]]
     miss = min(abs(row[".resid"]) for row in rows)
     show = response_format(shape, labels)
     columns = [
-        TableColumn("Row", [str(row[".row"]) for row in rows], text=True),
-        *(
-            [TableColumn("File", [cell(row[".file"]) for row in rows], text=True)]
-            if ".file" in rows[0]
-            else []
-        ),
+        *row_names(subject, rows),
         *input_columns(shape, labels, rows),
         figures("Observed", (show(row[".response"], miss) for row in rows)),
         figures("Fitted", (show(row[".fitted"], miss) for row in rows)),
@@ -177,6 +172,19 @@ def _largest_residuals(shape: ModelKind, labels: Labels, group: Group) -> Table:
         figures("Standardized", (number(row[".std_resid"]) for row in rows)),
     ]
     return Table("Largest residuals" + ", by their weighted size" * bool(shape.model.weights), columns)
+
+
+def row_names(subject: Subject, rows: list[Record]) -> list[TableColumn]:
+    titles = {
+        ".row": "Row",
+        ".id": subject.labels.name(subject.run.manifest.data.id_column or ""),
+        ".file": "File",
+    }
+    return [
+        TableColumn(title, [cell(row[name]) for row in rows], text=True)
+        for name, title in titles.items()
+        if name in rows[0]
+    ]
 
 
 def response_format(shape: ModelKind, labels: Labels) -> Format:

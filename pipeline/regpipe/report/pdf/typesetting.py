@@ -149,8 +149,11 @@ def _rows(table: Table, share: float, spare: float = 0) -> list[list[Lettering]]
         (left, right), cells = edges[index : index + 2], [column.title, *column.cells]
         if layout.shrink < 10 or not _can_set(cells):
             return []
-        indent = 0 if not index else INDENT if column.title else SMALLEST_GAP
         widths = list(map(set_width, cells))
+        # Stars keep close to their p-value.
+        indent = (
+            0 if not index else INDENT if column.title else SMALLEST_GAP * (1 if max(widths) < 2 else 2.5)
+        )
         if max(widths) + (indent if column.text else SMALLEST_GAP) > (right - left) * measure:
             return []
         for row, cell, width in zip(rows, cells, widths, strict=True):

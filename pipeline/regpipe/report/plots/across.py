@@ -257,8 +257,7 @@ def _estimate_title(shape: ModelKind, labels: Labels, title: str) -> str:
     if title != "Slope":
         return "Estimate"
     x, y = shape.formula.variables[0].argument, shape.formula.response
-    per = "day" if labels.is_dated(x) else labels.unit(x) or f"unit of {labels.name(x)}"
-    return f"{labels.unit(y) or labels.name(y)} per {per}"
+    return f"{labels.unit(y) or labels.name(y)} {'per day' if labels.is_dated(x) else labels.per(x)}"
 
 
 def _evenly(ordered: pl.DataFrame, most: int) -> pl.DataFrame:

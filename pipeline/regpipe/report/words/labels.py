@@ -10,6 +10,8 @@ from regpipe.errors import did_you_mean
 from regpipe.formula import Call, Column, Node, Operation
 from regpipe.schema.account import ColumnReading
 
+PERIODS = ("year", "month", "week", "day", "hour", "minute", "second")
+
 
 def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().casefold()
@@ -48,6 +50,15 @@ class Labels:
 
     def title(self, of: str | Node) -> str:
         return f"{self.name(of)} ({unit})" if (unit := self.unit(of)) else self.name(of)
+
+    def per(self, of: str | Node) -> str:
+        """One unit of a predictor: "per mm of Length", "per year"."""
+        name, unit = self.name(of), self.unit(of)
+        if (period := (unit or name).lower().removesuffix("s")) in PERIODS:
+            return f"per {period}" + f" of {name}" * (name.lower().removesuffix("s") not in (period, "time"))
+        # "per in of Height" would read as a slip.
+        plain = len(unit) > 1 and unit != "in" and not unit.endswith("s")
+        return f"per {unit if plain else f'1{self.suffix(of)}' if unit else 'unit'} of {name}"
 
     def is_dated(self, of: str | Node) -> bool:
         return (of.name if isinstance(of, Column) else of) in self.dated

@@ -13,18 +13,17 @@ from regpipe.report.groups import Record
 from regpipe.report.model_kind import ModelKind
 from regpipe.report.numbers import (
     POOR_FIT,
-    number,
     p_clause,
     percent,
     spoken,
     spoken_interval,
+    statistic,
 )
 from regpipe.report.words.labels import Labels
 from regpipe.report.words.tables import whole
 
 MOST_SENTENCES = 6
 SPANS = {"day": 1, "hour": 1 / 24, "minute": 1 / 1_440, "second": 1 / 86_400}
-PERIODS = {"year", "month", "week", *SPANS}  # a column of such a name counts them
 
 
 def log_of(node: Node) -> tuple[Column, float] | None:
@@ -105,11 +104,14 @@ class Wording:
             return []
         if not self.shape.formula.terms:
             return [*self._means(self.group.coefficients), *self._test()]
-        effects = [each for index in range(len(self.shape.formula.terms)) for each in self._term(index)]
+        by_term = [list(self._term(index)) for index in range(len(self.shape.formula.terms))]
+        effects = [each for own in by_term for each in own]
         if len(effects) > MOST_SENTENCES:
-            rest = "The table of coefficients has the other comparisons."
-            effects = self._extremes() or [*effects[: MOST_SENTENCES - 1], rest]
-        return [*self._test(), *effects, *self._curved()]
+            # A few of a factor's many levels would seem to be the ones that matter.
+            short = [each for own in by_term if len(own) < MOST_SENTENCES - 2 for each in own]
+            rest = f"The table of coefficients has the {'other ' * bool(short)}comparisons."
+            effects = self._extremes() or [*short[: MOST_SENTENCES - 1], rest]
+        return [*effects, *self._curved(), *self._test()]
 
     def _term(self, index: int) -> Iterator[str]:
         formula = self.shape.formula
@@ -200,7 +202,7 @@ class Wording:
         if isinstance(node, Call) and node.function == "scale" and not options(node):
             name = self.labels.name(node.arguments[0])
             return _Step(name, f"per standard deviation of {name}")
-        name, unit = self.labels.name(node), self.labels.unit(node)
+        name = self.labels.name(node)
         if self.labels.is_dated(node):
             low, high = self.group.extent(node.columns[0])
             span = next((name for name, days in SPANS.items() if 2 * days <= high - low), "day")
@@ -208,12 +210,7 @@ class Wording:
             return _Step(
                 name, f"per {span}" + f" of {name}" * (len(self.shape.number_columns) > 1), SPANS[span]
             )
-        if (period := (unit or name).lower().removesuffix("s")) in PERIODS:
-            return _Step(name, f"per {period}" + f" of {name}" * (period not in name.lower()))
-        # "per in of Height" would read as a slip.
-        plain = len(unit) > 1 and unit != "in" and not unit.endswith("s")
-        step = unit if plain else f"1{self.labels.suffix(node)}" if unit else "unit"
-        return _Step(name, f"per {step} of {name}")
+        return _Step(name, self.labels.per(node))
 
     def _effect(self, row: Record, step: float = 1) -> _Effect:
         response = self.shape.formula.response
@@ -301,7 +298,7 @@ class Wording:
         last, df = self.group.coefficients[-1], whole(glance["df_residual"])
         if last["p_value"] is None or model.is_huber:
             return
-        t_test = f"t = {number(last['statistic'], 3)} on {df} df, {p_clause(last['p_value'])}."
+        t_test = f"t = {statistic(last['statistic'])} on {df} df, {p_clause(last['p_value'])}."
         if not formula.terms:
             yield f"One-sample t-test against a mean of 0: {t_test}"
         elif len(formula.variables) > 1 or not self.shape.factors or glance["p_value"] is None:
@@ -313,7 +310,7 @@ class Wording:
             yield (
                 f"One-way ANOVA: the means of {self.labels.name(formula.response)} "
                 f"{'differ' if differ else 'do not clearly differ'} by {self._factor(formula.variables[0])} "
-                f"(F = {number(glance['statistic'], 3)} on {whole(glance['df'])} and {df} df, "
+                f"(F = {statistic(glance['statistic'])} on {whole(glance['df'])} and {df} df, "
                 f"{p_clause(glance['p_value'])})."
             )
 
