@@ -92,7 +92,8 @@ def against_peer(folder: Path) -> None:
         ours = min((afresh("run", config) for _ in range(3)), key=lambda cost: cost.seconds)
         print(
             f"  regpipe, {name}: {ours.seconds:.1f} s, {theirs.seconds / ours.seconds:.1f}x "
-            f"(target {target}x); in CPU time {ours.cpu_seconds:.1f} s, {theirs.cpu_seconds / ours.cpu_seconds:.1f}x"
+            f"(target {target}x); in CPU time {ours.cpu_seconds:.1f} s, "
+            f"{theirs.cpu_seconds / ours.cpu_seconds:.1f}x"
         )
 
 

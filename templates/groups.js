@@ -111,3 +111,9 @@ for (const table of document.querySelectorAll("table.groups")) {
   }
   show();
 }
+
+// Where a phone folds a table that needs no headings to sort by, each cell gets its column's name.
+for (const table of document.querySelectorAll("table.folded:not(.groups):has(thead)")) {
+  [...table.tHead.rows[0].cells].forEach((cell, at) => table.style.setProperty(`--title-${at + 1}`, JSON.stringify(cell.textContent || "\u00a0")));
+  table.classList.toggle("labelled", table.tHead.rows[0].cells.length <= 16);
+}

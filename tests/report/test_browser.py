@@ -152,6 +152,7 @@ def test_on_a_phone_every_column_is_in_view(browser, request, name):
     browser.open(request.getfixturevalue(name), width=375)
     assert browser("document.documentElement.scrollWidth") == 375
     assert browser("all('td').length") > 500
+    assert browser("getComputedStyle(all('.page table td')[1], '::before').content") == '"Estimate"'
     cut = "cell.getBoundingClientRect().right > 375 || cell.scrollWidth > cell.clientWidth + 1"
     assert browser(f"all('td, th').filter((cell) => {cut}).map((cell) => cell.innerText)") == []
     assert (

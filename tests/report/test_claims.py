@@ -109,7 +109,7 @@ def test_a_slight_bend_is_not_called_a_bad_description(fitted):
     noise = np.random.default_rng(1).uniform(-1, 1, 40)
     curves = {"hump": -((x - 20) ** 2), **{f"rise {n}": x**2 for n in range(4)}}
     frame = pl.concat(pl.DataFrame({"site": name, "x": x, "y": y + noise}) for name, y in curves.items())
-    text = fitted(frame, "y ~ x", "group_by = ['site']").render().text
+    text = fitted(frame, "y ~ x", "group_by = ['site']\n[findings]\nignore = ['unlike_others']").render().text
     assert "describes them badly: hump." in text
     assert "follows their general course: rise" in text  # R² is 0.94
 

@@ -15,7 +15,7 @@ from regpipe.engine.progress import Progress
 from regpipe.engine.workers import Workers
 from regpipe.formula import Formula
 from regpipe.report.content import Link, Report, ReportSection
-from regpipe.report.groups import ANCHOR, KEY_SEPARATOR, NAME, PAGED, RANK, ranked
+from regpipe.report.groups import ANCHOR, KEY_SEPARATOR, PAGED, RANK, ranked, spoken_name
 from regpipe.report.model_kind import ModelKind
 from regpipe.report.pages import every_row
 from regpipe.report.pages.card import card, fits_a_card
@@ -99,7 +99,8 @@ def _in_this_process(workers: Workers, stack: ExitStack) -> Workers:
 
 
 def _report(run: SavedRun, title: str | None, labels: Labels, groups: pl.DataFrame) -> Report:
-    flagged = groups.filter(PAGED).drop_nulls(RANK).select(NAME, ANCHOR)
+    named = spoken_name(run.keys, labels.name(next(iter(run.model.group_by), "")))
+    flagged = groups.filter(PAGED).drop_nulls(RANK).select(named, ANCHOR)
     return Report(
         title or _default_title(run.model.parsed, labels),
         run.model.formula,
