@@ -14,7 +14,7 @@ from analyses.report_text import text_of
 from regpipe.analyses.rolling import compute as rolling
 from regpipe.analyses.rolling.windows import Windows
 from regpipe.core.blocks import Segments
-from regpipe.errors import ConfigError
+from regpipe.errors import ConfigError, DataError
 
 X = np.arange(20.0)
 NOISE = np.random.default_rng(0).normal(size=20)
@@ -182,3 +182,16 @@ def test_the_report_of_a_logarithm_is_in_the_units_of_the_response(tmp_path):
 def test_slips_are_named(settings, message):
     with pytest.raises(ConfigError, match=message):
         regpipe.fit(groups(a=NOISE), "y ~ x", **settings)
+
+
+@pytest.mark.parametrize("cell", ["oops", "<2"])
+@pytest.mark.parametrize("rival", ["y ~ z", "y ~ twice"])
+def test_a_cell_that_only_a_rival_needs_costs_the_main_fit_no_row(cell, rival):
+    rows = groups(a=X + NOISE).with_columns(z=pl.Series([cell, *map(str, X[1:] ** 2)]))
+    settings = {"rivals": rival, "columns": {"twice": "2 * z"}, "censored": "exclude"}
+    result = regpipe.fit(rows, "y ~ x", bad_values="exclude", **settings)
+    assert (result.glance["nobs"][0], result.rivals["nobs"].to_list()) == (20, [19, 19])
+    if cell == "oops":
+        assert re.search(r'The rivals leave out 1 row .*"oops"', result.notices[0])
+        with pytest.raises(DataError, match="oops"):
+            regpipe.fit(rows, "y ~ x", **settings)

@@ -118,6 +118,9 @@ def test_slips_are_named():
         fit(meter("a"), monitor={"baseline": "dya < '2020-01-01'"})
     with pytest.raises(ConfigError, match=r"needs model\.order_by"):
         regpipe.fit(meter("a"), "y ~ x", monitor=BASELINE)
+    for name, section in (("calibration", {"sample": "g"}), ("shelf_life", {"batch": "g", "lower": 90})):
+        with pytest.raises(ConfigError, match=rf"\[monitor\] and \[{name}\] cannot be in one job"):
+            fit(meter("a"), **{name: section})
 
 
 @pytest.mark.slow

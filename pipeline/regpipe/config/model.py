@@ -53,6 +53,10 @@ class ModelConfig(Section):
                 f'Leave out model.{key} = "{getattr(self, key)}".'
             )
 
+    def require_order(self, section: str) -> None:
+        if not self.order_by:
+            raise ValueError(f"{section} needs model.order_by, the column that puts the rows in time order.")
+
     def changed(self, **keys: Any) -> "ModelConfig":
         """The model for a further fit, which has no rivals."""
         return ModelConfig.model_validate(self.model_dump() | {"rivals": ()} | keys)
@@ -87,7 +91,8 @@ class ModelConfig(Section):
             numbers += node.columns
         factors += [column for node in formula.removed for column in node.columns]
         own = Roles.of(self.group_by, numbers, predictors, factors, self.order_by, self.cluster)
-        return reduce(Roles.merged, (rival.roles for rival in self.rival_models), own)
+        rivals = (rival.roles.by_column for rival in self.rival_models)
+        return reduce(Roles.merged, (Roles(each, spare=frozenset(each)) for each in rivals), own)
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:

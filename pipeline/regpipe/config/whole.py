@@ -81,6 +81,11 @@ class Config(AnalysisSections):
         for analysis, settings in self.analyses:
             if analysis.setting and analysis.setting.check:
                 analysis.setting.check(settings, self.model)
+            for other in analysis.setting.rules_out if analysis.setting else ():
+                if getattr(self, other):
+                    raise ValueError(
+                        f"[{analysis.name}] and [{other}] cannot be in one job. Make a config for each."
+                    )
         return self
 
     @model_validator(mode="after")

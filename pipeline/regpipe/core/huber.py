@@ -37,7 +37,7 @@ class _Moving:
     group: Ints
     q: Floats
     y: Floats
-    present: Floats
+    padding: Floats  # infinite there, and else 0
     n: Floats
     grain: Floats
     unused: Floats  # 1 for an aliased column
@@ -51,7 +51,7 @@ class _Moving:
         """The residuals, their weights, their scale, and the scale that rounding alone could give."""
         residual = self.y - vecmat(self.effects, self.q)
         size = np.abs(residual)
-        scale = _median(size, self.present, self.n) / NORMAL_MAD
+        scale = _median(size, self.padding, self.n) / NORMAL_MAD
         rounding = 64 * EPSILON * (self.grain + norm(self.effects) / np.sqrt(self.n))
         limit = CLIP * np.maximum(scale, rounding)[:, None]
         return residual, np.divide(limit, np.maximum(size, limit, out=size), out=size), scale, rounding
@@ -59,14 +59,15 @@ class _Moving:
 
 def huber(start: Solution) -> Huber:
     problem, n = start.problem, start.problem.n
+    padding = np.where(problem.present > 0, 0, np.inf)
     # Unlike the mean, the median stays near the data however wild one row is.
-    centre = _median(problem.y, problem.present, n) * problem.intercept
+    centre = _median(problem.y, padding, n) * problem.intercept
     y = (problem.y - centre[:, None]) * problem.root_weight
     least = np.abs(y).min(axis=1, where=y != 0, initial=np.inf)
     grain = np.abs(centre) * np.sqrt(problem.total_weight / n) + np.where(np.isinf(least), 1, least)
-    q = start.qr.q
+    q = np.ascontiguousarray(start.qr.q)
     effects, unused = matvec(q, y), floats(~start.qr.kept)
-    every = _Moving(np.arange(len(n)), q, y, problem.present, n, grain, unused, effects, 0 * effects)
+    every = _Moving(np.arange(len(n)), q, y, padding, n, grain, unused, effects, 0 * effects)
     exact = start.residual_length == 0
     every.effects, converged = _reweighted(every, exact)
 
@@ -95,7 +96,7 @@ def _reweighted(moving: _Moving, done: Flags) -> tuple[Floats, Flags]:
             moving, group, going = moving.only(going), group[going], going[going]
         residual, weight, scale, rounding = moving.state()
         weighted = np.multiply(moving.q, weight[:, None], order="C")
-        gram = weighted @ np.ascontiguousarray(moving.q).mT
+        gram = weighted @ moving.q.mT
         gram[:, diagonal, diagonal] += moving.unused + RIDGE
         step = np.linalg.solve(gram, matvec(weighted, residual)[..., None])[..., 0].astype(np.float64)
         step[scale <= rounding] = 0
@@ -117,7 +118,8 @@ def _leap(step: Floats, last: Floats, near: Flags) -> Floats:
     return np.where(near & (along > 0.99 * norm(step) * norm(last)) & (rate < 0.9), 1 / (1 - rate), 1)
 
 
-def _median(values: Floats, present: Floats, n: Floats) -> Floats:
-    ordered, count = np.where(present > 0, values, np.inf), n.astype(np.intp)
+def _median(values: Floats, padding: Floats, n: Floats) -> Floats:
+    ordered, count = values + padding, n.astype(np.intp)
     ordered.sort(axis=1)
-    return (at(ordered, (count - 1) // 2) + at(ordered, count // 2)) / 2
+    median: Floats = (at(ordered, (count - 1) // 2) + at(ordered, count // 2)) / 2
+    return median

@@ -1,12 +1,12 @@
 """Fits one block of groups, and works out the numbers of the result tables."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from regpipe.core import diagnostics, inference
 from regpipe.core.arrays import Floats, Ints, defined, floats
-from regpipe.core.covariance import covariance
+from regpipe.core.covariance import Covariance, covariance
 from regpipe.core.huber import huber
 from regpipe.core.influence import Influence, influence
 from regpipe.core.predict import Predictor
@@ -34,15 +34,15 @@ class BlockStatistics:
     by_row: dict[str, Floats]
 
 
-@dataclass(frozen=True)
+@dataclass
 class BlockFit:
-    """What further tests of a block can start from."""
+    """What further tests of a block can start from. A Huber fit has only the solution."""
 
     solution: Solution
-    influence: Influence
-    bend: diagnostics.Bend
-    unweighted: QR  # spread is modelled on the predictors as they are, not as weighted
-    repeats: diagnostics.Repeats
+    influence: Influence = field(init=False)
+    bend: diagnostics.Bend = field(init=False)
+    unweighted: QR = field(init=False)  # spread is modelled on the predictors as they are, not as weighted
+    repeats: diagnostics.Repeats = field(init=False)
 
 
 @np.errstate(all="ignore")
@@ -51,34 +51,30 @@ def fit_block(
 ) -> tuple[BlockFit, BlockStatistics]:
     fit = solve(problem)
     if options.huber:
-        return _huber_block(fit, term_of_column, cells, replace(options, huber=False))
-    rows = influence(fit)
+        return _huber_block(fit, options)
+    kept = BlockFit(fit)
+    rows = kept.influence = influence(fit)
     errors = covariance(fit, rows.hat, options.standard_errors, clusters, options.lags)
-    line = Predictor.of(fit)
-    unweighted = fit.qr if problem.weights is None else replace(problem, weights=None).decomposed()[0]
-    bend, repeats = diagnostics.reset(fit), diagnostics.repeats(fit, cells)
-    return BlockFit(fit, rows, bend, unweighted, repeats), BlockStatistics(
+    kept.unweighted = fit.qr if problem.weights is None else replace(problem, weights=None).decomposed()[0]
+    kept.bend, kept.repeats = diagnostics.reset(fit), diagnostics.repeats(fit, cells)
+    by_column, by_pair = _estimates(fit, errors, options.level)
+    return kept, BlockStatistics(
         by_group={
             **inference.goodness(fit),
             **inference.overall_test(fit, errors),
             **(inference.five_summaries(fit) if options.one_predictor else {}),
-            "bp_p_value": diagnostics.breusch_pagan(fit, unweighted.span),
-            "reset_p_value": bend.p_value,
+            "bp_p_value": diagnostics.breusch_pagan(fit, kept.unweighted.span),
+            "reset_p_value": kept.bend.p_value,
             "durbin_watson": diagnostics.durbin_watson(fit.unit_residual, problem.present),
             "outlier_p_value": diagnostics.bonferroni_outlier(fit, rows),
-            "lack_of_fit_p_value": repeats.p_value,
+            "lack_of_fit_p_value": kept.repeats.p_value,
             "residual_length": fit.residual_length,
             "rounding": fit.rounding,
             "df_tests": errors.df,
             "constant": floats(fit.constant),
         },
-        by_column={
-            **inference.coefficients(fit, errors, options.level),
-            "centre": line.centre,
-            "centred": line.centred,
-            "slack": line.slack,
-        },
-        by_pair={"basis": line.basis} | ({} if errors.meat is None else {"meat": errors.meat}),
+        by_column=by_column,
+        by_pair=by_pair,
         by_term=inference.sums_of_squares(fit, term_of_column, options.terms),
         by_row={
             ".resid": fit.residual if problem.weights is None else fit.residual / problem.root_weight,
@@ -90,26 +86,39 @@ def fit_block(
     )
 
 
-def _huber_block(
-    start: Solution, term_of_column: Ints, cells: Ints, options: Options
-) -> tuple[BlockFit, BlockStatistics]:
+def _estimates(
+    fit: Solution, errors: Covariance, level: float
+) -> tuple[dict[str, Floats], dict[str, Floats]]:
+    """The coefficients and what a prediction needs: by column, and by pair of columns."""
+    line = Predictor.of(fit)
+    by_column = {"centre": line.centre, "centred": line.centred, "slack": line.slack}
+    by_pair = {"basis": line.basis} | ({} if errors.meat is None else {"meat": errors.meat})
+    return inference.coefficients(fit, errors, level) | by_column, by_pair
+
+
+def _huber_block(start: Solution, options: Options) -> tuple[BlockFit, BlockStatistics]:
     """The fit of the pseudo-values, without what only least squares defines."""
     found = huber(start)
-    fit, numbers = fit_block(found.pseudo, term_of_column, None, cells, replace(options, one_predictor=False))
-    by_group = {name: numbers.by_group[name] for name in ("df", "df_residual", "df_tests", "rounding")}
+    fit = solve(found.pseudo)
+    df = fit.df_residual
+    by_column, by_pair = _estimates(fit, Covariance(None, fit.residual_length, df, df), options.level)
     for name in ("std_error", "statistic", "p_value", "conf_low", "conf_high"):
-        numbers.by_column[name][found.collapsed] = np.nan
-    return fit, replace(
-        numbers,
+        by_column[name][found.collapsed] = np.nan
+    return BlockFit(fit), BlockStatistics(
         by_group={
-            **by_group,
+            "df": fit.df_model,
+            "df_residual": df,
+            "df_tests": df,
+            "rounding": fit.rounding,
             **(inference.five_summaries(start) if options.one_predictor else {}),
             "sigma": defined(start.df_residual > 0, found.scale),
-            "residual_length": defined(~found.collapsed, fit.solution.residual_length),
+            "residual_length": defined(~found.collapsed, fit.residual_length),
             "constant": floats(start.constant),
             "converged": floats(found.converged),
             "collapsed": floats(found.collapsed),
         },
+        by_column=by_column,
+        by_pair=by_pair,
         by_term={},
         by_row={
             ".resid": found.residual / start.problem.root_weight,

@@ -12,9 +12,9 @@ from regpipe.load.cells.dtypes import kind_of
 from regpipe.load.guards.codes import CodeWatch
 from regpipe.load.sheet.headers import BAD, CENSORED, FILE, HELD_OUT, ID, ROW
 from regpipe.load.source import counting, size_in_memory
-from regpipe.load.views import FAULT, model
+from regpipe.load.views import FAULT, model, view
 from regpipe.prepare.plan import Plan
-from regpipe.prepare.rows import flagged, rows
+from regpipe.prepare.rows import first_flag, flagged, rows
 from regpipe.prepare.unpivot import Unpivot
 from regpipe.schema.account import Account, ColumnReading
 from regpipe.schema.roles import Roles
@@ -60,6 +60,7 @@ class PreparedTable:
             for name in roles.by_column
             if (own := plan.own.get(name))
         )
+        self._spare, self._spare_faults = roles.spare, pl.Series(dtype=pl.String)
         self._keys = list(
             {plan.own[name] for name, role in roles.by_column.items() if role == "key" and name in plan.own}
         )
@@ -119,7 +120,9 @@ class PreparedTable:
                 yield self._finished(rows)
 
     def _finished(self, frame: pl.DataFrame) -> pl.DataFrame:
-        frame = flagged(frame, [model(column.input_name) for column in self.columns])
+        frame = flagged(
+            frame, [model(each.input_name) for each in self.columns if each.name not in self._spare]
+        )
         frame = frame.with_columns(
             pl.lit(None, pl.String).alias(name) for name in self._flags if name not in frame.columns
         )
@@ -129,6 +132,9 @@ class PreparedTable:
                 pl.when(pl.col(HELD_OUT).is_null()).then(FAULT) if HELD_OUT in self._flags else pl.col(FAULT)
             )
             frame = frame.with_columns(self._plan.bad.reasons(frame.select(faults).to_series()).alias(BAD))
+        spare = (view(FAULT, model(self._plan.own[name])) for name in sorted(self._spare))
+        if (unread := first_flag(fitted, spare)) is not None:
+            self._spare_faults.append(self._plan.bad.reasons(unread).drop_nulls())
         for name, watch in self._plan.watches.items():
             if isinstance(watch, CodeWatch):
                 watch.see(fitted[name])
@@ -148,6 +154,10 @@ class PreparedTable:
         notices = [
             notice for each in (plan.main, *plan.side_inputs) for notice in each.notices()
         ] + self._notices
+        if len(unread := self._spare_faults):
+            notices.append(
+                f"The rivals leave out {rows(len(unread))} with a bad value, such as: {unread[0]}."
+            )
         steps = [line for step in plan.steps for line in step.summary()]
         return Account(
             inputs=inputs,

@@ -67,6 +67,7 @@ class Setting:
     )
     roles: "Callable[[Any, ModelConfig], Roles] | None" = None  # the further columns that it needs
     compare_within: "Callable[[Any, ModelConfig], Iterable[str]] | None" = None  # the default that it sets
+    rules_out: tuple[str, ...] = ()  # the analyses that cannot be in the same job
 
 
 @dataclass(frozen=True)

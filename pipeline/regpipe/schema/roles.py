@@ -21,12 +21,14 @@ class Roles:
     by_column: dict[str, Role]
     # SQL that the loader evaluates as it does `where`: by the outcome's column, the setting and its text.
     conditions: dict[str, tuple[str, str]] = field(default_factory=dict)
+    spare: frozenset[str] = frozenset()  # only further fits need these, so a fault there excludes no row
 
     def merged(self, other: "Roles") -> "Roles":
         by_column = dict(self.by_column)
         for column, role in other.by_column.items():
             by_column[column] = min(by_column.get(column, role), role, key=get_args(Role).index)
-        return Roles(by_column, self.conditions | other.conditions)
+        needed = {column for each in (self, other) for column in each.by_column.keys() - each.spare}
+        return Roles(by_column, self.conditions | other.conditions, frozenset(by_column.keys() - needed))
 
     @classmethod
     def of(

@@ -26,15 +26,16 @@ def _roles(settings: MonitorConfig, model: ModelConfig) -> Roles:
     return Roles({}, conditions)
 
 
-def _check(settings: MonitorConfig, model: ModelConfig) -> None:
-    if not model.order_by:
-        raise ValueError("[monitor] needs model.order_by, the column that puts the rows in time order.")
-
-
 ANALYSIS = Analysis(
     __name__,
     # A condition can name other groups, so owners see none of the settings.
-    setting=Setting("monitor", MonitorConfig, check=_check, roles=_roles),
+    setting=Setting(
+        "monitor",
+        MonitorConfig,
+        check=lambda _, model: model.require_order("[monitor]"),
+        roles=_roles,
+        rules_out=("calibration", "shelf_life"),
+    ),
     tables=(
         TableSpec("monitor", OWNER, OWNER.columns(COLUMNS)),
         TableSpec("glance", OWNER, OWNER.columns("cv_rmse")),

@@ -32,10 +32,9 @@ class PredictionsSection(SectionWriter[object]):
         table = table.select(
             pl.col(r"^\.(group|fitted|resid|extrapolated|(conf|pred)_(low|high))$"), **inputs
         )
-        first, counts = pl.DataFrame(schema=table.collect_schema()), table.group_by(GROUP).len(COUNT)
-        for batch in table.collect_batches():
-            first = pl.concat([first, batch]).filter(pl.int_range(pl.len()).over(GROUP) < MOST_PREDICTIONS)
-        return records(first.join(counts.collect(engine="streaming"), on=GROUP, maintain_order="left"))
+        first = table.group_by(GROUP, maintain_order=True).head(MOST_PREDICTIONS)
+        counted = first.join(table.group_by(GROUP).len(COUNT), on=GROUP, maintain_order="left")
+        return records(counted.collect(engine="streaming"))
 
     def page(self, page: GroupPage, group: Group, own: list[Record] | None) -> GroupPage:
         if not own or not page.plots:

@@ -6,7 +6,6 @@ from typing import Self
 
 from pydantic import field_validator, model_validator
 
-from regpipe.config.model import ModelConfig
 from regpipe.config.section import Section
 from regpipe.schema.analysis import OWNER, Analysis, Setting, TableSpec
 
@@ -84,14 +83,14 @@ class RollingConfig(Section):
         return f"{self.window:,} rows" if isinstance(self.window, int) else Span.of(self.window).words
 
 
-def _check(settings: RollingConfig, model: ModelConfig) -> None:
-    if not model.order_by:
-        raise ValueError("[rolling] needs model.order_by, the column that puts the rows in time order.")
-
-
 ANALYSIS = Analysis(
     __name__,
-    setting=Setting("rolling", RollingConfig, for_owners=lambda settings, model: settings, check=_check),
+    setting=Setting(
+        "rolling",
+        RollingConfig,
+        for_owners=lambda settings, model: settings,
+        check=lambda _, model: model.require_order("[rolling]"),
+    ),
     tables=(TableSpec("rolling", OWNER, OWNER.columns(COLUMNS)),),
     computation="Rolling",
     section="RollingSection",
