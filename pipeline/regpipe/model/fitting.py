@@ -182,7 +182,7 @@ def fit_groups(
     options = Options(model.standard_errors, model.lags, model.level, terms, one_predictor, model.is_huber)
     kept_bytes = 8 * int(plan.usable.counts @ (KEPT_ARRAYS + 2 * plan.columns.lengths))
     lazily = lazily and kept_bytes < default_memory() / 8
-    cells = plan.cells
+    cells, tasks = plan.cells, list[tuple[Shape, Floats, Block, Flags | None]]()
 
     @np.errstate(all="ignore")
     def fit_one(shape: Shape, tolerance: Floats, block: Block, large: Flags | None) -> None:
@@ -191,8 +191,7 @@ def fit_groups(
         if large is not None and (ill := needs_refined_q(*problem.decomposed())).any():
             # Those digits can be won back only with every column written out.
             for some, own in ((block.groups[ill], None), (block.groups[~ill], large)):
-                for fewer in blocks(plan.usable, some, len(shape.slots)):
-                    fit_one(shape, tolerance, fewer, own)
+                tasks.extend((shape, tolerance, e, own) for e in blocks(plan.usable, some, len(shape.slots)))
             return
         fit, statistics = fit_block(
             problem,
@@ -204,7 +203,6 @@ def fit_groups(
         results.store(block.groups, np.where(present, numbers, len(rows.response)), statistics)
         (results.unmeasured.append if lazily else results.take_measures)(FittedBlock(plan, shape, block, fit))
 
-    tasks = []
     for shape in plan.shapes:
         tolerance, large = rows.tolerances(shape.slots), plan.design.large_factor(shape.slots)
         unwritten = 0 if large is None else int(large.sum()) * 3 // 4  # the findings do write them out
@@ -212,7 +210,9 @@ def fit_groups(
             (shape, tolerance, each, large)
             for each in blocks(plan.usable, shape.groups, len(shape.slots), unwritten)
         ]
-    in_threads(lambda task: fit_one(*task), tasks, threads)
+    while tasks:  # A closure that called itself would keep all of this alive until a garbage collection.
+        some, tasks = tasks, []
+        in_threads(lambda task: fit_one(*task), some, threads)
     results.blank_the_rest()
     return results
 
