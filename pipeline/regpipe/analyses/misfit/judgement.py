@@ -16,9 +16,10 @@ LEAST_JUMP, LEAST_SIZE_WITH_JUMP = 4.25, 0.3
 LEAST_CORRELATION, LEAST_SPREAD_RATIO, LEAST_LEVERAGE_ODDS, LEAST_RUN = 0.4, 2, 15, 4
 OF_RESPONSE = 0.3  # of its standard deviation: scatter that a misfit must matter against
 GROSS = 1.5  # times the scatter, both the group's and the fleet's
-DOMINANT = 1.7  # a misfit of this size holds three quarters of the scatter, and makes runs and uneven spread
+DOMINANT = 2  # a misfit of this size holds four fifths of the scatter, and makes runs and uneven spread
 FAR_MOVE = 2  # standard errors, and spreads of the fleet
 HIGH_LEVERAGE = 0.5
+PLAIN_STEP = 1e-7
 SHARED_DATE = 0.1  # of the fleet
 
 c = pl.col
@@ -132,7 +133,10 @@ def remarks(groups: pl.DataFrame) -> pl.DataFrame:
     }
     kept = GROUP, "dominance"
     rival = groups.filter(pl.any_horizontal(seen)).select(
-        *kept, finding=_named("_alone"), slight=~is_plain, inflation=c("sigma") / c("best_left")
+        *kept,
+        finding=_named("_alone"),
+        slight=~is_plain & _named("_alone").is_in(["curvature", "shift"]),
+        inflation=c("sigma") / c("best_left"),
     )
     rest = groups.select(*kept, **others).unpivot(index=kept, variable_name="finding").filter("value")
     return pl.concat([rival, rest.select(*kept, "finding", slight=False)], how="diagonal")
@@ -184,8 +188,9 @@ def _each_fault_once(groups: pl.DataFrame) -> pl.DataFrame:
     stuck, rival = c("stuck") >= 1, c("rival_urgency") >= 1
     urgency = c("rival_urgency").clip(upper_bound=MOST_URGENT)
     explained = stuck | (c("dominance") >= DOMINANT)
-    # A bend and a step make runs of their own.
-    in_runs = (c("rival") == "shift") | (c("unbent_correlation").abs() < LEAST_CORRELATION)
+    # A bend and a step make runs of their own. But runs also wander, and can pass for a less sure step.
+    in_runs = (c("rival") == "shift") & (c("shift_p") <= PLAIN_STEP)
+    in_runs |= c("unbent_correlation").abs() < LEAST_CORRELATION
     same_row = (c("rival") == "outlier") & (c("outlier_row") == c("lever_row"))
     return groups.with_columns(
         stuck=pl.when(stuck).then(pl.max_horizontal("stuck", urgency)),

@@ -70,7 +70,7 @@ class MisfitSection(SectionWriter[None]):
             residuals = _with_trend(residuals, ALERT if {"curvature", "lack_of_fit"} & found else FAINT)
         said = [
             meaning(
-                SLIGHT[kind] if slight and kind in SLIGHT else FINDINGS[kind].meaning,
+                SLIGHT[kind] if slight else FINDINGS[kind].meaning,
                 self.subject.shape.is_straight,
             )
             for kind, slight in remarks.items()
