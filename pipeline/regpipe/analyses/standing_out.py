@@ -10,6 +10,7 @@ SET = ".set"
 NORMAL_IQR = 1.349
 SMALLEST_FLEET = 8  # fewer groups are a handful, and judged by size alone
 MANY = 5  # what fewer groups have is never the fleet's
+NEARLY = 2 / 3  # of the least size: where many come this near, those just past it are no news
 MOST_URGENT = 1e5  # beside an exact fit, sizes know no bounds
 ALONE = 1.25  # times the least size, where no fleet shows that a misfit is unusual
 
@@ -41,7 +42,7 @@ class Fellows:
 
     def over_threshold(self, size: pl.Expr, sure: pl.Expr, least: float, ranges: float = 2) -> pl.Expr:
         """A finding's urgency: 1 or more where it is sure, large enough, and beyond the fleet's fence."""
-        shared = self.over((size >= least).sum()) >= MANY
+        shared = self.over((size >= NEARLY * least).sum()) >= MANY
         fence = pl.when(shared).then(self.fence(size, ranges).clip(least)).otherwise(least)
         threshold = pl.when(self.are_a_fleet).then(fence).otherwise(ALONE * least)
         return pl.when(sure).then(size / threshold).fill_nan(0).fill_null(0)

@@ -12,7 +12,7 @@ from regpipe.analyses.findings import BEFORE_MISFITS, Found, found, shared
 from regpipe.analyses.fleet import Fleet
 from regpipe.analyses.focus import in_focus
 from regpipe.analyses.significance import cutoff
-from regpipe.analyses.standing_out import ALONE, SET, Fellows
+from regpipe.analyses.standing_out import ALONE, MANY, SET, Fellows
 from regpipe.core.arrays import Floats, norm
 from regpipe.core.distributions import t_two_sided
 from regpipe.core.evidence.sketch import DRAWS, sketch
@@ -179,7 +179,8 @@ def _apart(both: pl.DataFrame) -> pl.Series:
 def _moved(fleet: Fleet, both: pl.DataFrame) -> tuple[Found, Found]:
     """One finding for a group: about its clearest slope, or else its intercept."""
     fellows, size = Fellows((*Fellows.of(fleet.model).by, "term")), c("t").abs().fill_nan(0).clip(0, 1e4)
-    fence = pl.when(fellows.are_a_fleet).then(FAR_MOVE * fellows.quantile(size, 0.5)).otherwise(0)
+    many = fellows.over((c("change") == "moved").sum()) >= MANY
+    fence = pl.when(fellows.are_a_fleet, many).then(FAR_MOVE * fellows.quantile(size, 0.5)).otherwise(0)
     moved = both.filter("focus").with_columns(size=size, fence=fence).filter(c("change") == "moved")
     far = (
         moved.filter(c("size") >= c("fence"))

@@ -9,12 +9,10 @@ import polars as pl
 from regpipe.analyses import FINDINGS
 from regpipe.analyses.misfit.row_names import as_text, time_column
 from regpipe.model.ordering import time_order
-from regpipe.report.content import GroupPage, ReportSection
+from regpipe.report.content import GroupPage
 from regpipe.report.fitted import Group
-from regpipe.report.plots.plot import (
+from regpipe.report.plots.plot import THIRD, (
     ALERT,
-    FAINT,
-    WIDE,
     Axis,
     Floats,
     Layer,
@@ -32,7 +30,7 @@ from regpipe.report.words.findings import meaning
 SLIGHT_BEND = "The data bend, though the {fit} still follows their general course."
 SLIGHT = {"curvature": SLIGHT_BEND, "shift": "The relation drifts slightly over time."}
 IN_TIME = {"shift": "the shift", "stuck": "the repeated reading"}
-TIME_HEIGHT = 24  # mm
+ALONG_THE_FIT = {"curvature", "lack_of_fit", "unequal_spread"}
 CLOSE_FIT = 0.8  # the R² from which a fit that misses a bend is not called bad
 
 
@@ -59,15 +57,15 @@ class MisfitSection(SectionWriter[None]):
         found = {each.kind for each in page.findings}
         remarks = dict(own["remarks"].select("finding", "slight").iter_rows()) if own else {}
         main, residuals = page.plots
-        sections, model = page.sections, self.run.model
-        if over_time := self._over_time(group, residuals):
-            if found & {*IN_TIME, "autocorrelation"} or model.parsed.predictor_columns == (self._time,):
-                residuals = over_time
-            else:
-                wide = replace(over_time, width=WIDE, height=TIME_HEIGHT)
-                sections = [*sections, ReportSection("time", plots=[wide])]
-        if {"curvature", "lack_of_fit"} & {*found, *remarks} and not residuals.caption:
-            residuals = _with_trend(residuals, ALERT if {"curvature", "lack_of_fit"} & found else FAINT)
+        diagnostics, over_time = page.diagnostic_plots, self._over_time(group, residuals)
+        # The page has no room for one more plot, so this one takes the place of the least telling.
+        if over_time and diagnostics and found & ALONG_THE_FIT and self._has_other_predictors:
+            diagnostics = [*diagnostics[:-1], replace(over_time, width=THIRD, height=diagnostics[-1].height)]
+        elif over_time:
+            residuals = over_time
+        along_fit = residuals is not over_time or not self._has_other_predictors
+        if {"curvature", "lack_of_fit"} & {*found, *remarks} and along_fit and not residuals.caption:
+            residuals = _with_trend(residuals)
         said = [
             meaning(
                 SLIGHT[kind] if slight else FINDINGS[kind].meaning,
@@ -76,11 +74,15 @@ class MisfitSection(SectionWriter[None]):
             for kind, slight in remarks.items()
             if not found
         ]
-        return replace(page, plots=[main, residuals], sections=sections, sentences=[*page.sentences, *said])
+        return replace(page, plots=[main, residuals], diagnostic_plots=diagnostics, sentences=[*page.sentences, *said])
 
     @property
     def _time(self) -> str | None:
         return time_column(self.run.model, self.run.manifest.data.columns)
+
+    @property
+    def _has_other_predictors(self) -> bool:
+        return bool(set(self.run.model.parsed.predictor_columns) - {self._time})
 
     def _over_time(self, group: Group, residuals: Plot) -> Plot | None:
         if not self._time or not (times := group.drawn[self._time]).count():
