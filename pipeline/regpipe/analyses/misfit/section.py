@@ -11,8 +11,9 @@ from regpipe.analyses.misfit.row_names import as_text, time_column
 from regpipe.model.ordering import time_order
 from regpipe.report.content import GroupPage
 from regpipe.report.fitted import Group
-from regpipe.report.plots.plot import THIRD, (
+from regpipe.report.plots.plot import (
     ALERT,
+    THIRD,
     Axis,
     Floats,
     Layer,
@@ -74,7 +75,9 @@ class MisfitSection(SectionWriter[None]):
             for kind, slight in remarks.items()
             if not found
         ]
-        return replace(page, plots=[main, residuals], diagnostic_plots=diagnostics, sentences=[*page.sentences, *said])
+        return replace(
+            page, plots=[main, residuals], diagnostic_plots=diagnostics, sentences=[*page.sentences, *said]
+        )
 
     @property
     def _time(self) -> str | None:
