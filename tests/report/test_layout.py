@@ -7,13 +7,14 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 from regpipe.report.content import Table, TableColumn
 from regpipe.report.pdf.layout import grid
 from regpipe.report.pdf.measure import shortened, width
 from regpipe.report.pdf.typesetting import Stamps
 from regpipe.report.plots.drawing import LABEL_MM, draw
-from regpipe.report.plots.plot import THIRD, Axis, Plot, Points
+from regpipe.report.plots.plot import ALERT, REFERENCE, THIRD, Axis, Line, Plot, Points
 
 seeded = settings(derandomize=True, deadline=None, max_examples=100)
 LONG = "Northern Regional Distribution and Logistics Centre of Greater Manchester, Building 14 (annex)"
@@ -116,3 +117,42 @@ def test_labels_along_an_axis_never_touch(offset, exponent, dated):
     ]
     assert edges
     assert edges == sorted(edges)
+
+
+def test_a_traced_curve_does_not_stretch_the_axis():
+    points, far = Points(np.arange(3.0), np.arange(3.0)), (np.arange(3.0), np.array([0, -50.0, 0]))
+    alone, traced, drawn = (
+        draw(Plot("", Axis(), Axis(), (points, *lines), THIRD, 22)).y_labels
+        for lines in ([], [Line(*far, traced=True)], [Line(*far)])
+    )
+    assert alone == traced != drawn
+
+
+@pytest.mark.parametrize("groups", [3, 9])
+def test_a_group_has_one_colour_in_both_plots_across_groups(fitted, lines, groups):
+    job = fitted(
+        lines({f"s{n}": 2 + n / 9 for n in range(groups)}, curved=["s1"]), "y ~ x", "group_by = ['site']"
+    )
+    across = job.render(settings="[report]\nmax_groups = 0").html.split("Across groups")[1]
+    forest, shared = (
+        set(re.findall(r"%23(\w{6})", each)) for each in re.findall(r'<img src="([^"]*)" alt="\w', across)
+    )
+    assert forest - {ALERT.colour[1:], REFERENCE.colour[1:]} == shared - {ALERT.colour[1:]}
+    assert ALERT.colour[1:] in forest
+    assert (ALERT.colour[1:] in shared) == (groups > 6)  # a few groups are told apart by colours of their own
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("pdftoppm"), reason="poppler's pdftoppm is not installed")
+def test_a_stamped_page_looks_like_one_that_weasyprint_sets_itself(fitted, tmp_path):
+    def ink(report):
+        subprocess.run(
+            ["pdftoppm", "-gray", "-r", "40", "-singlefile", report.folder / "report.pdf", tmp_path / "page"],
+            check=True,
+        )
+        return 255 - np.asarray(Image.open(tmp_path / "page.pgm"), float)[150:280]  # the plots
+
+    job = fitted("crickets", "chirps ~ temperature")
+    (tmp_path / "group.html").write_text('{% extends "regpipe/group.html" %}')
+    stamped, plain = (ink(job.render("pdf", settings=s)) for s in ("", f"[report]\ntemplates = '{tmp_path}'"))
+    assert np.abs(stamped - plain).sum() < 0.1 * plain.sum()

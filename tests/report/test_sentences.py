@@ -5,6 +5,9 @@ import re
 import polars as pl
 import pytest
 
+from regpipe.analyses.checks import Check
+from regpipe.analyses.checks.words import demand
+
 UNITS = "[labels]\nweight = { name = 'Weight', unit = 'lb' }\nHEIGHT = { name = 'Height', unit = 'in' }"
 
 TRUE_OF = [
@@ -102,3 +105,34 @@ def test_robust_errors_are_named_and_are_no_plain_t_test(fitted):
     assert "Standard errors: HC3" in text
     assert "with classical errors" in text
     assert "t-test" not in text
+
+
+def test_a_poor_fit_gets_no_clean_bill_of_health(fitted):
+    frame = pl.DataFrame({"x": [1, 2, 3, 4, 5, 6, 7, 8], "y": [3, 1, 4, 1, 5, 2, 2, 4]})
+    report = fitted(frame, "y ~ x").render()
+    assert "needs attention, but the model explains little" in report.text
+    assert (
+        f"explains only {frame.select(pl.corr('x', 'y')).item() ** 2:.0%} of the variation in y"
+        in report.text
+    )
+    assert 'class="verdict clear"' not in report.html
+    assert 'class="verdict clear"' in fitted("crickets", "chirps ~ temperature").render().html
+
+
+@pytest.mark.parametrize(
+    ("rule", "columns", "words"),
+    [
+        ("r_squared>=.98", ["r_squared"], "it must be at least .98"),
+        ("estimate BETWEEN 0.9 AND 1.1", ["estimate"], "it must be between 0.9 and 1.1"),
+        ("status <> 'a < b'", ["status"], "it must not be 'a < b'"),
+        ("abs(estimate) < 2", ["estimate"], "the rule is that the size of the estimate for x is below 2"),
+        (
+            "r > 0 OR aic IS NULL",
+            ["r", "aic"],
+            "the rule is that the correlation is above 0 or AIC is undefined",
+        ),
+        ("aic < 3 or aic > 6", ["aic"], "the rule is that AIC is below 3 or AIC is above 6"),
+    ],
+)
+def test_a_rule_in_words(rule, columns, words):
+    assert demand(Check(name="Rule", require=rule, term="x"), columns) == words
