@@ -76,6 +76,13 @@ def test_the_best_rival_is_the_first_of_equals_and_never_a_saturated_one(tmp_pat
     assert "a rival is clearly better in 1" in text_of(result, tmp_path)
 
 
+def test_an_exact_rival_is_clearly_better_and_a_repeated_formula_counts_once(tmp_path):
+    rows = groups(exact=X**2, bent=X**2 + NOISE, straight=X + NOISE)
+    text = text_of(regpipe.fit(rows, "y ~ x", "g", rivals=["y ~ x", "y ~ I(x^2)"]), tmp_path)
+    assert "the best in 1 of 3 groups, and a rival is clearly better in 2" in text
+    assert "y ~ x 1 1 2 y ~ I(x^2) 2 2 1" in text
+
+
 def test_windows_of_spans_hold_the_rows_that_a_search_finds():
     random = np.random.default_rng(1)
     for _ in range(100):
@@ -107,7 +114,7 @@ def test_windows_of_months_follow_the_calendar():
 
 def test_a_window_longer_than_a_group_stops_no_other(tmp_path):
     rows = groups(long=X + NOISE, short=NOISE[:5])
-    result = regpipe.fit(rows, "y ~ x", "g", order_by="x", rolling={"window": 12})
+    result = regpipe.fit(rows, "y ~ x", "g", order_by="x", min_rows=15, rolling={"window": 12})
     assert result.rolling.filter(term="x").select("g", "window_end").rows() == [
         ("long", e) for e in (13, 16, 19)
     ]

@@ -74,10 +74,29 @@ def test_any_logarithm_gives_the_same_percentage_and_no_totals(response):
     assert row["actual"] is row["expected"] is row["difference"] is None
 
 
+def test_log1p_is_a_logarithm_too(tmp_path):
+    result = fit(meter("a", 1.2, noise=0.001).with_columns(pl.col("y") - 1), "log1p(y) ~ factor(x)")
+    assert result.monitor["percent"][0] == pytest.approx(20, abs=0.01)
+    assert "y + 1 is typically 20.0" in text_of(result, tmp_path)
+
+
+@pytest.mark.parametrize("far", [300, 100_000, -100_000])
+def test_a_percentage_beyond_all_numbers_stops_no_report(far, tmp_path):
+    rows = pl.DataFrame({"g": "a", "day": range(4), "x": [1, 2, 3, far], "y": [1, 90, 2, 5]})
+    assert "than its baseline predicts" in text_of(fit(rows, "log(y) ~ x", {"baseline": "day < 3"}), tmp_path)
+
+
+def test_a_group_whose_rows_stop_early_says_so(tmp_path):
+    rows = [meter("stops", days=range(50), noise=1), meter("late", days=range(59), noise=1), meter("exact")]
+    text = text_of(fit(pl.concat(rows)), tmp_path)
+    assert re.findall(r"reporting rows end at ([\d-]+)", text) == ["2025-02-19"]
+    assert "y is just what its baseline predicts." in text
+
+
 def test_rows_that_cannot_be_measured_are_counted_and_said(tmp_path):
     at = pl.int_range(pl.len())
     rows = meter("a", 0.85, noise=1).with_columns(
-        y=pl.when(at != 41).then("y"),
+        y=pl.when(~at.is_in([3, 13, 23, 33, 41])).then("y"),
         x=pl.when(at == 43).then(50).when(at != 42).then("x"),
         day=pl.when(at != 59).then("day"),
     )

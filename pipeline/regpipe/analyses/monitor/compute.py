@@ -7,13 +7,12 @@ from regpipe.analyses.computation import Computation, Frames, Output
 from regpipe.analyses.findings import BEFORE_MISFITS, Found, found
 from regpipe.analyses.fleet import Fleet
 from regpipe.analyses.monitor import IN_BASELINE, IN_REPORTING, NEITHER, REPORTING, MonitorConfig
-from regpipe.analyses.monitor.totals import Totals, baseline_measures
+from regpipe.analyses.monitor.totals import Totals, baseline_measures, measured, ratio_rate
 from regpipe.core.arrays import Flags, Floats, defined
 from regpipe.core.distributions import t_critical, t_two_sided
 from regpipe.model.fits import nulled
 from regpipe.model.fitting import FittedBlock
 from regpipe.model.groups import GROUP
-from regpipe.model.own_units import log_rate
 from regpipe.model.usable_rows import HELD_OUT
 from regpipe.tables.adjust import benjamini_hochberg
 from regpipe.tables.part import Part
@@ -78,7 +77,7 @@ class Monitor(Computation[MonitorConfig]):
             "conf_high": difference + margin,
             "p_value": defined(real, t_two_sided(difference / totals.error, df)),
         }
-        if rate := log_rate(self.model.parsed.response):
+        if rate := ratio_rate(self.model.parsed.response):
             ends = np.sort([difference - margin, difference + margin], axis=0)[:: int(np.sign(rate))]
             percent, low, high = 100 * np.expm1(rate * np.vstack([difference, ends]) / totals.n)
             change |= dict.fromkeys(("actual", "expected", "difference"), np.full(len(df), np.nan))
@@ -87,7 +86,7 @@ class Monitor(Computation[MonitorConfig]):
 
     def _cv_rmse(self, part: Part) -> Floats:
         scatter = part.results.group("sigma") * np.sqrt(part.results.measure("mean_variance"))
-        if rate := log_rate(self.model.parsed.response):  # a logarithm's mean depends on the unit
+        if rate := ratio_rate(self.model.parsed.response):  # a logarithm's mean depends on the unit
             return 100 * np.sqrt(np.expm1((rate * scatter) ** 2))
         return 100 * scatter / np.abs(part.results.measure("mean_response"))
 
@@ -116,13 +115,12 @@ class Monitor(Computation[MonitorConfig]):
         """Sure means so after allowing for the number of groups."""
         p = benjamini_hochberg(table["p_value"].to_numpy(), np.zeros(table.height, np.intp))
         size = pl.col("percent").abs().fill_null(np.inf)  # where nothing at all was expected
-        response = self.model.parsed.response
         return found(
             "off_baseline",
             table.filter(pl.Series(p < 1 - self.model.level), size > self.settings.tolerance),
             BEFORE_MISFITS + size.clip(upper_bound=BEFORE_MISFITS / 10),
             several=pl.col("n") > 1,
-            response=pl.lit(str(response.children[0] if log_rate(response) else response)),
+            response=pl.lit(measured(self.model.parsed.response)),
             size=size,
             has_size=size.is_finite(),
             above=pl.col("conf_low") > 0,

@@ -7,7 +7,8 @@ from dataclasses import replace
 import polars as pl
 
 from regpipe.analyses.monitor.course import Course, courses, plots
-from regpipe.model.own_units import OwnUnits, log_rate
+from regpipe.analyses.monitor.totals import measured, ratio_rate
+from regpipe.model.own_units import OwnUnits
 from regpipe.report.content import GroupPage, ReportSection, Table, TableColumn
 from regpipe.report.fitted import Group
 from regpipe.report.groups import GROUP, NAME, Record, by_group
@@ -22,7 +23,7 @@ MOST_RANKED = 16
 class MonitorSection(SectionWriter[object]):
     @property
     def _is_log(self) -> bool:
-        return bool(log_rate(self.run.model.parsed.response))
+        return bool(ratio_rate(self.run.model.parsed.response))
 
     def opening(self) -> list[ReportSection]:
         groups = self.subject.groups
@@ -108,14 +109,16 @@ class MonitorSection(SectionWriter[object]):
 
     def _answer(self, row: Record) -> str:
         labels, response = self.subject.labels, self.run.model.parsed.response
-        name = labels.name(response.children[0] if self._is_log else response)
+        name = measured(response, labels.name)
         change, low, high = row["percent"], row["low"], row["high"]
         amount = "" if self._is_log else f"{number(abs(row['difference']))}{labels.suffix(response)}"
+        if row["p_value"] is None and row["conf_low"] is not None:  # an exact baseline, and only rounding
+            return f"{name} is just what its baseline predicts."
         if change is None:
-            side = "less" if row["difference"] < 0 else "more"
-            return f"{name} is {amount} {side} than its baseline predicts."
+            side = "less" if (row["difference"] or 0) < 0 else "more"
+            return f"{name} is {amount or 'far'} {side} than its baseline predicts."
         start, end = f"{name} is {'typically ' * self._is_log}", f": {amount}." if amount else "."
-        if low is None:
+        if low is None or high is None:
             return f"{start}{_more_or_less(change, 1)} than its baseline predicts, by an unknown margin{end}"
         places = min(3, max(0, -math.floor(math.log10(min((high - low) / 2, abs(change) / 2) or 1))))
         start += f"{_more_or_less(change, places)} than its baseline predicts"
@@ -129,7 +132,7 @@ class MonitorSection(SectionWriter[object]):
         unit = self.subject.labels.suffix(self.run.model.parsed.response)
         totals = f": {number(row['actual'])}{unit}, against {number(row['expected'])}{unit} expected"
         yield f"That is over {count(row['n'], 'reporting row')}{totals * (not self._is_log)}."
-        if row["low"] is not None:
+        if None not in (row["low"], row["high"], row["p_value"]):
             yield f"The range is the {percent(self.run.model.level)} confidence interval."
         if outside := row["n_extrapolated"]:
             yield (
@@ -141,12 +144,14 @@ class MonitorSection(SectionWriter[object]):
                 f"{count(missing, 'more row')} {'is' if missing == 1 else 'are'} not counted, "
                 "being excluded or missing a value or a prediction."
             )
-        if (units := OwnUnits.of(self.run.model.parsed.response)) and not units.rate:
+        if (units := OwnUnits.of(self.run.model.parsed.response)) and not self._is_log:
             yield f"The change in {self.subject.labels.name(units.column)} itself is another percentage."
         if self.run.model.is_huber:
             yield "A Huber baseline expects no spikes, so any in this period count as a difference."
         if course and course.absent:
             yield f"By the baseline’s pace, the period also lacks about {count(course.absent, 'row')}."
+        if course and course.ends_early:
+            yield f"Its reporting rows end at {course.ends_early}, well before those of other groups."
         if (scatter := glance.get(".cv_rmse", glance.get("cv_rmse"))) is not None:
             yield f"The fit below is the baseline’s, and typically misses a row by {number(scatter, 2)}%."
 
@@ -156,4 +161,4 @@ def _more_or_less(change: float, places: int) -> str:
 
 
 def _signed(change: float | None) -> str:
-    return UNDEFINED if change is None else f"{change:+,.1f}%".replace("-", MINUS)
+    return UNDEFINED if change is None else f"{change:+z,.1f}%".replace("-", MINUS)

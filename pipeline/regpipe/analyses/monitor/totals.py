@@ -1,5 +1,6 @@
 """Sums over each group's reporting rows, and how far chance could take them from the baseline's fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,10 +8,24 @@ import numpy as np
 from regpipe.core.arrays import Flags, Floats, dot, floats, vecmat
 from regpipe.core.blocks import Block, blocks
 from regpipe.engine.threads import in_threads
+from regpipe.formula import Call, Node
 from regpipe.model.design import Shape
 from regpipe.model.fitting import FittedBlock
+from regpipe.model.own_units import log_rate
 from regpipe.model.usable_rows import LARGEST
 from regpipe.tables.part import Part
+
+
+def ratio_rate(response: Node) -> float | None:
+    """As `log_rate`, but log1p is a logarithm too: a percentage of its total would hide any change."""
+    return 1.0 if isinstance(response, Call) and response.function == "log1p" else log_rate(response)
+
+
+def measured(response: Node, name: Callable[[Node], str] = str) -> str:
+    """What the percentage is of."""
+    if not ratio_rate(response):
+        return name(response)
+    return name(response.children[0]) + " + 1" * (not log_rate(response))
 
 
 def baseline_measures(block: FittedBlock) -> dict[str, Floats]:

@@ -13,14 +13,17 @@ from regpipe.report.words.tables import figures, r_squared
 
 TITLE = "Rival formulas"
 CLEAR = 6  # a gap in BIC that is commonly called strong evidence
-BEHIND = (pl.col("bic") - pl.col("bic").filter("best").first()).over(GROUP).clip(0).alias("behind")
+# An exact fit's BIC is null in the table, and less than any other.
+BIC = pl.when(pl.col("sigma") == 0).then(-1e300).otherwise("bic")
+BEHIND = (BIC - BIC.filter("best").first()).over(GROUP).clip(0).alias("behind")
 
 
 class RivalsSection(SectionWriter[None]):
     def opening(self) -> list[ReportSection]:
         if self.subject.groups.height < 2:
             return []
-        table = by_group(self.run, "rivals", self.subject.groups).with_columns(BEHIND)
+        table = by_group(self.run, "rivals", self.subject.groups)
+        table = table.unique([GROUP, "formula"], keep="first", maintain_order=True).with_columns(BEHIND)
         counts = (
             table.with_columns(clearly=pl.col("best") & ((pl.col("behind") < CLEAR).sum().over(GROUP) <= 1))
             .group_by("formula", maintain_order=True)
@@ -51,9 +54,7 @@ class RivalsSection(SectionWriter[None]):
             return page
         table = own["rivals"].with_columns(BEHIND)
         if not table["best"].any():
-            why = (
-                f"The formulas cannot be compared: only {count(table['nobs'][0], 'row')} can be used by all."
-            )
+            why = f"The formulas cannot be compared: too few rows suit them all ({table['nobs'][0]:,})."
             return replace(page, sections=[*page.sections, ReportSection("rivals", TITLE, [why])])
         verdicts = [
             "best" if best else "" if behind is None else "about as good" if behind < CLEAR else "worse"

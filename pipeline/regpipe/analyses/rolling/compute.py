@@ -73,7 +73,8 @@ class Rolling(Computation[RollingConfig]):
         windows = Groups(
             pl.DataFrame({GROUP: np.arange(len(group))}), Segments.of(np.arange(frame.height), rows.counts)
         )
-        part = Part(frame, fit_groups(Plan.of(frame, windows, self.model, self.columns), threads))
+        model = self.model.changed(min_rows=1)  # that is for groups: the user has chosen the window's size
+        part = Part(frame, fit_groups(Plan.of(frame, windows, model, self.columns), threads))
         window, time = part.coefficients[GROUP].to_numpy(), frame[str(self.model.order_by)]
         # Unlike a group, a window has no note in which to say that its Huber fit did not converge.
         settled = pl.Series(part.results.group("converged")[window] != 0)
