@@ -27,6 +27,7 @@ from regpipe.tables.part import Part
 
 COLUMNS = ("term", "estimate", "std_error", "p_value", "reference")
 STEPS = 4_000  # of a stored sketch, in a standard error
+AT_A_TIME = 10_000  # sketches
 OVERLAPPING = 0.7  # of the error that separate rows would give
 LEAST_MOVE = 0.5  # standard errors
 USUAL_MOVE, FAR_MOVE = 4, 5  # errors of the difference; and times the fleet's median of them
@@ -84,23 +85,24 @@ class Changes(Computation[None]):
         ):
             return None
         keys, before = groups
-        now = self._estimates(fleet.coefficients, fleet.fits_table, own["sketches"])
-        now = now.with_columns(own["groups"]["constant"].gather(now[GROUP]))
-        now = now.with_columns(pl.Series(SET, fleet.sets).gather(now[GROUP]))
         sketches = own["sketches"].drop("focus").clear()  # the first release kept none
         if previous.has("sketches"):
             sketches = numbered(previous, "sketches", before, *sketches.drop(GROUP).columns)
+        now = self._estimates(fleet.coefficients, fleet.fits_table, own["sketches"])
+        now = now.with_columns(
+            own["groups"]["constant"].gather(now[GROUP]), pl.Series(SET, fleet.sets).gather(now[GROUP])
+        )
         then = self._estimates(
             numbered(previous, "coefficients", before, *COLUMNS),
             numbered(previous, "fits", before, ".df_tests", ".constants"),
             sketches,
         )
-        both = _with_change(
-            now.with_row_index("order")
-            .join(then, on=[GROUP, "term"], how="full", coalesce=True, suffix="_then")
-            .sort(GROUP, "order", "term", nulls_last=True)
+        both = (
+            now.join(then, on=[GROUP, "term"], how="full", coalesce=True, suffix="_then")
+            .sort(GROUP, "place", "term", nulls_last=True)
             .rename({"estimate_then": "previous"})
         )
+        both = _with_change(both.with_columns(apart=_apart(both, own["sketches"], sketches)))
         moved, all_moved = _moved(fleet, both)
         shrunk, all_shrunk = _shrunk(fleet, numbered(previous, "glance", before, "nobs"))
         gone = found("gone", keys.filter(c(GROUP) >= fleet.keys.height).select(GROUP), 2 * BEFORE_MISFITS)
@@ -126,11 +128,14 @@ class Changes(Computation[None]):
         # What scale() and poly() learned from the group's rows sets the units of its coefficients.
         learned = [c(name).arr.to_list() for name in sorted(fits.columns) if name.startswith(".constants:")]
         basis = pl.concat_list(learned).list.eval(pl.element().round_sig_figs(9).round(12)) if learned else 0
+        # Sketches are in the order of the coefficients, and too large to carry along.
+        beside = sketches.drop(GROUP, "term", ".sketch")
         return (
             with_meaning(coefficients.select(GROUP, *COLUMNS), self.design)
+            .hstack(beside if beside.height else beside.clear(coefficients.height))
+            .with_row_index("place")
             .drop_nulls("estimate")
             .join(fits.select(GROUP, df=".df_tests", basis=basis), on=GROUP, maintain_order="left")
-            .join(sketches, on=[GROUP, "term"], how="left", maintain_order="left")
         )
 
 
@@ -145,7 +150,7 @@ def _with_change(both: pl.DataFrame) -> pl.DataFrame:
     overlapping &= then > 0
     error = pl.when(overlapping).then(c("apart") * then).otherwise(separate)
     comparable = (c("meaning") == c("meaning_then")) & (c("basis") == c("basis_then"))
-    both = both.with_columns(apart=_apart(both)).with_columns(
+    both = both.with_columns(
         t=pl.when(comparable).then(shift / error),
         df=pl.when(overlapping).then(1 / (1 / c("df_then") + 1 / DRAWS)).otherwise(welch),
     )
@@ -166,14 +171,15 @@ def _with_change(both: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _apart(both: pl.DataFrame) -> pl.Series:
+def _apart(both: pl.DataFrame, now: pl.DataFrame, then: pl.DataFrame) -> pl.Series:
     """What chance does to the difference between the two estimates, in the previous one's standard errors."""
-    ratio = (both[".unit_error"] / both[".unit_error_then"]).to_numpy()
-    squares = np.ones(both.height) * DRAWS  # for the rounding of the sketches
-    for draw in range(DRAWS):
-        now, then = (both[name].arr.get(draw).to_numpy() for name in (".sketch", ".sketch_then"))
-        squares += (now * ratio - then) ** 2
-    return nulled(np.sqrt(squares / DRAWS) / STEPS)
+    ratios, apart = (both[".unit_error"] / both[".unit_error_then"]).to_numpy(), np.full(both.height, np.nan)
+    known = np.flatnonzero(np.isfinite(ratios))
+    for some in np.array_split(known, len(known) // AT_A_TIME + 1) if known.size else ():
+        new = now[".sketch"].gather(both["place"].gather(some)).to_numpy()
+        gaps = new * ratios[some, None] - then[".sketch"].gather(both["place_then"].gather(some)).to_numpy()
+        apart[some] = np.sqrt(np.vecdot(gaps, gaps) / DRAWS + 1) / STEPS  # 1, for the sketches' rounding
+    return nulled(apart)
 
 
 def _moved(fleet: Fleet, both: pl.DataFrame) -> tuple[Found, Found]:

@@ -58,5 +58,5 @@ def numbered(run: SavedRun, table: str, before: pl.DataFrame, *columns: str) -> 
     if run.keys:
         rows = rows.join(before.lazy(), on=run.keys, nulls_equal=True, maintain_order="left")
     else:
-        rows = rows.join(before.lazy(), how="cross")
+        rows = rows.join(before.lazy(), how="cross", maintain_order="left")
     return rows.select(GROUP, *kept).rename(named, strict=False).collect()
