@@ -16,7 +16,9 @@ LIBRARIES = 200_000_000
 PER_GROUP = 1_500
 PER_ROW = 120
 PER_CELL = 25  # of the model's columns, and of what its terms compute from them
-PER_ROW_OF_BLOCK = 50  # a large group is one block, and the core keeps a dozen arrays of its size
+PER_ROW_OF_BLOCK = (
+    110  # a large group is one block, and the search for a shift keeps twenty arrays of its size
+)
 PER_CELL_OF_BLOCK = 95
 
 # A cluster needs many tasks to keep busy. Their number does not follow the workers', so no result can.
