@@ -13,6 +13,7 @@ from regpipe.report.content import GroupPage
 from regpipe.report.fitted import Group
 from regpipe.report.plots.plot import (
     ALERT,
+    FAINT,
     THIRD,
     Axis,
     Floats,
@@ -66,10 +67,11 @@ class MisfitSection(SectionWriter[None]):
             residuals = over_time
         along_fit = residuals is not over_time or not self._has_other_predictors
         if {"curvature", "lack_of_fit"} & {*found, *remarks} and along_fit and not residuals.caption:
-            residuals = _with_trend(residuals)
+            residuals = _with_trend(residuals, ALERT if {"curvature", "lack_of_fit"} & found else FAINT)
+        close = (group.glance["r_squared"] or 0) >= CLOSE_FIT
         said = [
             meaning(
-                SLIGHT[kind] if slight else FINDINGS[kind].meaning,
+                SLIGHT[kind] if slight or (close and kind == "curvature") else FINDINGS[kind].meaning,
                 self.subject.shape.is_straight,
             )
             for kind, slight in remarks.items()
