@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
-from regpipe.core.huber import CLIP
+from regpipe.model import Fits
 from regpipe.model.usable_rows import HELD_OUT
 from regpipe.report.content import GroupPage
 from regpipe.report.fitted import CELL, Group, X
@@ -22,10 +21,11 @@ LIGHTER = Style("#1c2733", "D")
 RESISTANT = Style("#1c2733", dashes=(3, 1.5))
 MOST_ROWS, MOST_TERMS = 200_000, 3  # in a larger group, a few rows hardly move the line
 PAGE = ".page"
+Resistant = tuple[Fits, pl.DataFrame]  # and the group's coefficients, with its `.page`
 
 
 class HuberSection(SectionWriter[None]):
-    def gather(self, groups: pl.DataFrame) -> dict[int, tuple[Part, int]]:
+    def gather(self, groups: pl.DataFrame) -> dict[int, Resistant]:
         """Findings are known only after all fits, so the few groups that need a Huber fit get it here."""
         has_kind = pl.col(KINDS).list.eval(pl.element().is_in(RESISTED)).list.any()
         wanted = groups.filter(has_kind, pl.col("nobs") <= MOST_ROWS)
@@ -33,15 +33,18 @@ class HuberSection(SectionWriter[None]):
             return {}
         plain = dict.fromkeys(("cluster", "lags", "order_by")) | {"standard_errors": "classical"}
         model = self.run.model.changed(method="huber", group_by=PAGE, compare_within=(), **plain)
-        gathered: dict[int, tuple[Part, int]] = {}
-        for some in wanted.partition_by(GROUP) if wanted["nobs"].sum() > MOST_ROWS else [wanted]:
+        gathered: dict[int, Resistant] = {}
+        for _, some in wanted.group_by(pl.col("nobs").cum_sum() // MOST_ROWS):
             scan = rows_of(self.run, some, list(model.roles.by_column))
             rows = scan.rename({GROUP: PAGE, ".excluded": HELD_OUT}).collect(engine="streaming")
             part = Part.of(rows, model, self.run.manifest.data.columns, 1)
-            gathered |= {number: (part, place) for place, number in enumerate(part.keys[PAGE])}
+            settled = part.keys.filter(part.results.group("converged") == 1)
+            table = part.coefficients.join(settled, on=GROUP, maintain_order="left")
+            fits = part.results.fits(with_ranges=False)
+            gathered |= {own[PAGE][0]: (fits, own) for own in table.partition_by(GROUP)}
         return gathered
 
-    def page(self, page: GroupPage, group: Group, own: tuple[Part, int] | None) -> GroupPage:
+    def page(self, page: GroupPage, group: Group, own: Resistant | None) -> GroupPage:
         if not page.plots:
             return page
         if self.run.model.is_huber:
@@ -50,11 +53,8 @@ class HuberSection(SectionWriter[None]):
 
     def _with_weights(self, page: GroupPage, group: Group) -> GroupPage:
         drawn, (main, residuals) = group.drawn, page.plots
-        resid = floats(drawn, ".resid")
-        if group.glance["sigma"]:
-            lighter = np.abs(floats(drawn, ".std_resid")) > CLIP
-        else:  # without a scale, all rows off the fit count for nothing
-            lighter = np.abs(resid) > 1e-9 * np.abs(resid).max()
+        resid, lighter = floats(drawn, ".resid"), floats(drawn, ".weight") < 1
+        if not group.glance["sigma"]:  # the usual plot then takes all residuals for rounding
             layers = (
                 replace(e, y=resid) if isinstance(e, Points) and len(e.y) == len(resid) else e
                 for e in residuals.layers
@@ -72,14 +72,11 @@ class HuberSection(SectionWriter[None]):
         remark += f" Black diamonds mark {how_many} with less than full weight." * bool(lighter.any())
         return replace(page, plots=[marked(main), marked(residuals)], remarks=[remark, *page.remarks])
 
-    def _with_resistant_fit(self, page: GroupPage, group: Group, part: Part, place: int) -> GroupPage:
-        if part.results.group("converged")[place] != 1:
-            return page
-        theirs = part.coefficients.filter(pl.col(GROUP) == place)["estimate"]
+    def _with_resistant_fit(self, page: GroupPage, group: Group, fits: Fits, own: pl.DataFrame) -> GroupPage:
         pairs = [
             (abs(other - row["estimate"]) / (row["std_error"] or 1), row, other)
-            for row, other in zip(group.coefficients, theirs, strict=True)
-            if None not in (other, row["estimate"]) and (row[".term_index"] is not None or len(theirs) == 1)
+            for row, other in zip(group.coefficients, own["estimate"], strict=True)
+            if None not in (other, row["estimate"]) and (row[".term_index"] is not None or len(own) == 1)
         ]
         changes = "; ".join(
             f"{within(other, row['std_error'])} for {row['term']} "
@@ -88,10 +85,10 @@ class HuberSection(SectionWriter[None]):
         )
         main, dashed = page.plots[0], ""
         if group.curves is not None and self.subject.shape.number_columns:
-            fits, lines = part.results.fits(with_ranges=False), []
-            for curve in group.curves.partition_by(CELL):
-                grid = curve.with_columns(part.keys[PAGE].gather([place] * curve.height))
-                lines.append(Line(floats(curve, X), floats(fits.predict(grid), ".fitted"), RESISTANT))
+            curves = group.curves.join(own.select(PAGE).head(1), how="cross").partition_by(CELL)
+            lines = (
+                Line(floats(each, X), floats(fits.predict(each), ".fitted"), RESISTANT) for each in curves
+            )
             main, dashed = replace(main, layers=(*main.layers, *lines)), ", dashed in black"
         remarks = [f"A resistant fit (Huber’s{dashed}), in which far rows count for less, gives {changes}."]
         if any(each.kind == "influence" for each in page.findings):

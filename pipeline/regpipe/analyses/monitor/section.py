@@ -15,6 +15,7 @@ from regpipe.report.groups import GROUP, NAME, Record, by_group
 from regpipe.report.numbers import MINUS, UNDEFINED, count, number, percent
 from regpipe.report.sections import SectionWriter
 from regpipe.report.words.tables import figures
+from regpipe.schema.names import beside_keys
 
 TITLE = "Against the baseline"
 MOST_RANKED = 16
@@ -103,7 +104,7 @@ class MonitorSection(SectionWriter[object]):
         else:
             sentences = [self._answer(row), " ".join(self._cautions(row, course, group.glance))]
         is_off = any(each.kind == "off_baseline" for each in page.findings)
-        drawn = plots(self.subject, course, is_off) if course and page.plots else []
+        drawn = plots(self.subject, course, is_off) if course and course.rows.height and page.plots else []
         section = ReportSection("monitor", "", sentences, drawn, leads=True)
         return replace(page, sections=[*page.sections, section])
 
@@ -142,7 +143,7 @@ class MonitorSection(SectionWriter[object]):
         if missing := row["n_missing"]:
             yield (
                 f"{count(missing, 'more row')} {'is' if missing == 1 else 'are'} not counted, "
-                "being excluded or missing a value or a prediction."
+                "being excluded, or lacking a value or a level that the baseline knows."
             )
         if (units := OwnUnits.of(self.run.model.parsed.response)) and not self._is_log:
             yield f"The change in {self.subject.labels.name(units.column)} itself is another percentage."
@@ -152,7 +153,7 @@ class MonitorSection(SectionWriter[object]):
             yield f"By the baseline’s pace, the period also lacks about {count(course.absent, 'row')}."
         if course and course.ends_early:
             yield f"Its reporting rows end at {course.ends_early}, well before those of other groups."
-        if (scatter := glance.get(".cv_rmse", glance.get("cv_rmse"))) is not None:
+        if (scatter := glance.get(beside_keys("cv_rmse", self.run.keys))) is not None:
             yield f"The fit below is the baseline’s, and typically misses a row by {number(scatter, 2)}%."
 
 

@@ -72,14 +72,8 @@ def predictions(fits: Fits, frames: Sequence[pl.DataFrame]) -> tuple[pl.DataFram
 def _with_own_units(results: pl.DataFrame, units: OwnUnits | None) -> pl.DataFrame:
     if units is None:
         return results
-    fitted, low, high = (
-        units.back(results[name].to_numpy()) for name in (".fitted", ".pred_low", ".pred_high")
-    )
-    own = {
-        ".response": fitted,
-        ".response_low": np.minimum(low, high),
-        ".response_high": np.maximum(low, high),
-    }
+    fitted, *ends = units.back(results.select(".fitted", ".pred_low", ".pred_high").to_numpy().T)
+    own = {".response": fitted, ".response_low": np.minimum(*ends), ".response_high": np.maximum(*ends)}
     return results.hstack([nulled(each).alias(name) for name, each in own.items()])
 
 

@@ -17,6 +17,7 @@ from regpipe.report.words.labels import Labels, folded
 from regpipe.report.words.tables import figures
 
 MOST_PREDICTIONS = 12
+BOUNDS = (".fitted", ".conf_low", ".conf_high", ".pred_low", ".pred_high")
 
 
 class PredictionsSection(SectionWriter[object]):
@@ -29,9 +30,7 @@ class PredictionsSection(SectionWriter[object]):
             for column in self.subject.shape.formula.predictor_columns
             if folded(column) in spelled
         }
-        table = table.select(
-            pl.col(r"^\.(group|fitted|resid|extrapolated|(conf|pred)_(low|high))$"), **inputs
-        )
+        table = table.select(GROUP, *BOUNDS, pl.col(r"^\.(resid|extrapolated)$"), **inputs)
         first = table.group_by(GROUP, maintain_order=True).head(MOST_PREDICTIONS)
         counted = first.join(table.group_by(GROUP).len(COUNT), on=GROUP, maintain_order="left")
         return records(counted.collect(engine="streaming"))
@@ -78,11 +77,7 @@ def _table(shape: ModelKind, labels: Labels, rows: list[Record]) -> Table:
 
 
 def _in_own_units(row: Record, units: OwnUnits) -> Record:
-    def back(value: float | None) -> float | None:
-        return None if value is None else float(units.back(value))
-
-    own = {
-        name: back(row[name]) for name in (".fitted", ".conf_low", ".conf_high", ".pred_low", ".pred_high")
-    }
-    observed = None if row.get(".resid") is None else back(row[".fitted"] + row[".resid"])
-    return own | {".resid": None if observed is None else observed - (own[".fitted"] or 0)}
+    own = {name: None if row[name] is None else float(units.back(row[name])) for name in BOUNDS}
+    if row.get(".resid") is None:
+        return own | {".resid": None}
+    return own | {".resid": float(units.back(row[".fitted"] + row[".resid"]) - units.back(row[".fitted"]))}

@@ -47,18 +47,12 @@ class RollingSection(SectionWriter[RollingConfig]):
         return replace(page, sections=[*page.sections, ReportSection("rolling", TITLE, sentences, plots)])
 
     def _in_focus(self, group: Group) -> list[Record]:
-        terms = self.run.model.parsed.terms
-        focus = {
-            name.replace(" ", "") for name in self.run.manifest.config.get("findings", {}).get("focus", ())
-        }
-
-        def names(row: Record) -> set[str]:
-            whole = [] if row[".term_index"] is None else [terms[row[".term_index"]].label]
-            return {name.replace(" ", "") for name in (row["term"], *whole)}
-
-        if focus:
-            return [row for row in group.coefficients if focus & names(row)]
-        return [row for row in group.coefficients if row[".term_index"] is not None or not terms]
+        terms, focus = self.run.model.parsed.terms, self.run.manifest.config.get("findings", {}).get("focus")
+        rows, wanted = group.coefficients, {name.replace(" ", "") for name in focus or ()}
+        if not wanted:
+            return [row for row in rows if row[".term_index"] is not None or not terms]
+        whole = [index for index, term in enumerate(terms) if term.label.replace(" ", "") in wanted]
+        return [row for row in rows if row[".term_index"] in whole or row["term"].replace(" ", "") in wanted]
 
     def _plot(self, whole: Record, windows: pl.DataFrame, width: float) -> Plot:
         order_by, labels = str(self.run.model.order_by), self.subject.labels

@@ -54,9 +54,9 @@ class Windows:
 
 def spans(first: int, last: int, window: Span, step: Span) -> tuple[Ints, Ints]:
     """When each span opens and closes, oldest first. Times are microseconds since 1970."""
-    count = max(
-        0, (last - first - window.length) // step.length + 3 + 4 * DAY // step.length * bool(window.months)
-    )
+    # Months vary in length, so there may be a few more spans than their average gives.
+    spare = 3 + 4 * DAY // step.length * bool(window.months)
+    count = max(0, (last - first - window.length) // step.length + spare)
     if count > MOST_SPANS:
         raise ConfigError(
             f"rolling.step gives about {count:,} windows for each group, and the limit is {MOST_SPANS:,}. "
