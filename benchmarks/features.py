@@ -1,7 +1,10 @@
 """What each feature costs, as a ratio to the plain fit of the same 1M rows in 10,000 groups."""
 
+import os
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -46,6 +49,17 @@ def as_studies(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.select("g", lot=pl.col("day") % 4, month=month, y=100 - month / 5 + noise)
 
 
+def as_meters(frame: pl.DataFrame) -> pl.DataFrame:
+    """Each meter is near one of 200 stations, whose daily weather this writes to a file."""
+    station = pl.format("W{}", pl.col("g").rank("dense") % 200)
+    meters = frame.with_columns(station=station, date=(pl.col("day") + 20_000).cast(pl.Date))
+    weather = meters.select("station", "date").unique(maintain_order=True)
+    weather.with_columns(temp_f=np.random.default_rng(0).uniform(20, 70, weather.height).round(1)).write_csv(
+        WEATHER
+    )
+    return meters
+
+
 def calibration(name: str, right: str, target: float | None, **settings: object) -> Feature:
     """The plain fit is told the unknowns' concentrations, so that it too has 100 rows a run."""
     plain = {"formula": f"y ~ {right}".replace("x", "known"), "weights": "1 / known^2"}
@@ -55,7 +69,14 @@ def calibration(name: str, right: str, target: float | None, **settings: object)
 
 
 IN_TIME = {"order_by": "day"}
+WEATHER = Path(tempfile.gettempdir(), f"regpipe-weather-{os.getpid()}.csv")
+DEGREE_DAYS = {
+    "join": {"path": WEATHER, "on": ["station", "date"]},
+    "columns": {"hdd": "greatest(65 - temp_f, 0)"},
+    "formula": "y ~ x1 + hdd",
+}
 FEATURES = [
+    Feature("a join on two keys, and a derived column", DEGREE_DAYS, (), 1.5, rows=as_meters),
     Feature(
         "monitoring, a third of the rows", {"monitor": {"baseline": "day < 67"}}, ("monitor",), 1.5, IN_TIME
     ),
@@ -110,6 +131,7 @@ def main() -> None:
         own = took[each.name] = seconds(frame, TABLES + each.tables, each.plain | each.settings)
         target = f"{each.target:g}×" if each.target else ""
         print(f"| {each.name} | {plain:.2f} s | {own:.2f} s | {own / plain:.1f}× | {target} |", flush=True)
+    WEATHER.unlink()
     print(
         f"\nHuber is {huber_loop(fleet) / took['Huber']:.0f} times as fast as a loop over statsmodels' RLM."
     )

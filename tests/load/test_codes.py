@@ -30,6 +30,13 @@ def responses(values):
         ([1.2, 4.9], "9.9E37", 1),
         ([-1.2, 4.9], "-3.4028235E38", 1),
         ([210, 460], "65535", 2),
+        ([21.5, 46], "3276.7", 2),
+        ([3, 4], "1e20", 1),
+        ([3, 4], "9.99999E+9", 2),
+        ([300, 400], "-1", 3),
+        ([-800, 800], "-999", 3),
+        ([-4000, 4000], "-999", 9),
+        ([2000, 5000], "9999", 5),
     ],
 )
 def test_a_code_that_stands_apart_stops_with_a_setting_that_works(load, small_pieces, others, code, times):
@@ -52,6 +59,8 @@ def test_a_code_that_stands_apart_stops_with_a_setting_that_works(load, small_pi
         [-9, -3, 0, 4],
         [1e29, 2e30, 6e33],
         [3, 5, 9999],
+        [-1, -1, -1, 0, 4, 9],
+        [10.0**n for n in range(15, 40)],
     ],
 )
 def test_a_reading_that_looks_like_a_code_stays(load, values):
@@ -72,7 +81,7 @@ def test_a_code_is_found_behind_a_derived_column(load):
 
 
 @pytest.mark.parametrize(
-    "text", ['x,y\n1,2.5\n"1,3",3.5\n"2,3",4\n', "x;y\n1;2\n2;2\n3;1\n1,2;3\n1,3;4\n2,3;4\n"]
+    "text", ['x,y\n1,2.5\n"3,1",3.5\n"2,3",4\n', "x;y\n1;2\n2;2\n3;1\n1,2;3\n1,3;4\n2,3;4\n"]
 )
 def test_boxes_ticked_are_not_decimals(load, text):
     with pytest.raises(UnsettledError, match=r"list of choices.*factor\(x\)"):

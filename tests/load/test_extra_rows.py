@@ -28,6 +28,10 @@ Y = [2, 5, 8, 7, 9, 14]
         A + B + "n,6,6\nMean,3.5,7.5\nSD,1.87,4.04\nMax,6,14\n",
         A + B + "Mean,3.5,7.5\nStd. Deviation,1.87,4.04\n%RSD,53.5,53.9\nCV (%),53.5,53.9\n",
         "Total,21,45\n" + A + B,
+        A + ",6,15\n" + B + ",15,30\n",
+        A + "Mean,2,5\nSD,1,3\nn,3,3\n" + B + "Mean,5,10\nSD,1,3.61\nn,3,3\n",
+        A + "a mean,2,5\na SD,1,3\n" + B + "b mean,5,10\nb SD,1,3.61\n",
+        A + B + "Average (n=6),3.5,7.5\nSt. dev.,1.87,4.04\n",
         A + "a Total,6,15\n" + B + "b Total,15,30\nGrand Total,21,45\n",
     ],
 )
@@ -71,6 +75,7 @@ def test_a_company_named_total_is_data(load):
         "".join(f"a,{n},{max(1, 2 ** (n - 1))}\n" for n in range(9)),  # each y is the sum of those above
         "".join(f"a,{2**n},{3 * 2**n}\n" for n in range(14)),  # a dilution series comes close in both
         A + "Max,3,8\n",
+        A + "Minimum,3,8\n" + B + "Minimum,2,2\n",
         A + "Total fat,6,15\n" + B,
         A + "Average,9,9\n" + B + "Average,1,1\n",
     ],
@@ -146,6 +151,7 @@ def test_an_sd_alone_is_left_out_and_south_dakota_is_not(load):
     assert load(HEADER + A + B + "SD,1.87,4.04\n")["y"] == Y
     table = load(HEADER + A + B + "SD,7,15\n")
     assert (table["y"], table.notices) == ([*Y, 15], "")
+    assert load(HEADER + A + "SD,7,15\n" + B + "Total,28,60\n")["y"] == [2, 5, 8, 15, 7, 9, 14]
 
 
 @pytest.mark.parametrize(
@@ -153,6 +159,8 @@ def test_an_sd_alone_is_left_out_and_south_dakota_is_not(load):
     [
         A + "Mean,9,9\nSD,9,9\n" + B,
         A + B + "Median,3.5,7.4\n",
+        A + B + "Min,1,2\nMax,6,14\n",
+        A + B + "SEM,0.76,1.65\n",
         A + "Subtotal,7,17\n" + B + "Subtotal,16,33\n",
         A + "Total,6.2,15.5\n" + B,
     ],

@@ -25,6 +25,7 @@ ROWS = [(1, 2.5), (2, 4.5), (3, 6.5)]
         "g x y\n1 a 1 2.5\n2 a 2 4.5\n3 b 3 6.5\n",
         "x y\n1 2.5\n2 4.5 Provisional\n3 6.5 Not checked\n",
         "x,y\n1,2.5\n2,4.5\n3,6.5,Provisional\n",
+        "Mast, 9 m\n x    y   sun\n 1  2.5   ---\n 2  4.5   ---\n 3  6.5  7.5#  Provisional\n",
         "  x    y\n  1  2.5\n  2  4.5\n  3  6.5\n\nSource: the 2026 survey",
         workbook([["Trial", "y", "x"], ["g", "x", "y"], *(["a", *row] for row in ROWS)]),
     ],
@@ -57,6 +58,8 @@ def test_a_gap_in_columns_that_line_up_is_found_by_its_position(load, text):
             "line 1 has the columns' names",
             {"header": ["x", "y"]},
         ),
+        ("# y by x\n1 2.5 0\n2 4.5 0\n3 6.5 0\n", "is a comment", {"header": ["x", "y", "z"]}),
+        ("g,x,y\na,1,2.5\na,2,4.5\na,3,6.5\n\ng,2025,2026\na,9,9\n", "line 6 looks like", {"last_line": 4}),
         ("x y z\n1 2.5 0\n7 0\n2 4.5 0\n3 6.5 0\n", "line 3 has 2 cells", {"bad_values": "exclude"}),
         ("x\ty\na\t1\t2.5\nb\t2\t4.5\nc\t3\t6.5\n", "line 2 has 3 cells", {"header": ["g", "x", "y"]}),
         (
@@ -104,6 +107,7 @@ def test_unquoted_decimal_commas_cannot_hide_behind_an_empty_column(load):
         (["Northfield", "Northgate"], "Northgate", True),
         (["Northfield", "Northgate"], "Ely", True),
         (["1250", "1310"], "13", False),
+        (["1001", "1002"], "100", False),
         (["27.5", "31.25"], "30.", False),
         (["2026-01-30", "2026-01-31"], "2026-02-0", False),
         (["11", "10"], "9", True),
@@ -111,7 +115,9 @@ def test_unquoted_decimal_commas_cannot_hide_behind_an_empty_column(load):
     ],
 )
 def test_a_last_cell_that_is_cut_takes_its_row_with_it(load, above, last, is_read):
-    table = load("x,y,z\n" + "".join(f"1,2,{cell}\n" for cell in above * 3) + f"1,2,{last}")
+    text = "x,y,z\n" + "".join(f"1,2,{cell}\n" for cell in above * 3) + f"1,2,{last}"
+    assert load(text).frame.height == 7
+    table = load(text, keys=["z"])
     assert table.frame.height == 6 + is_read
     assert is_read or "line 8, the last, is cut off" in table.account.attention[0]
 

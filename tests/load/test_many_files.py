@@ -87,6 +87,13 @@ def test_a_key_that_two_files_spell_differently_stops_until_it_is_settled(load, 
     assert load(**settings, data={"keys": "as-typed"})["g"] == [one, other]
 
 
+def test_dates_as_keys_stop_if_two_files_spell_them_differently(load, files):
+    files(a_csv=text([("31/01/2026", 1, 2)]), b_csv=text([("2026-01-31", 2, 3)]))
+    with pytest.raises(UnsettledError, match="To match them by value"):
+        load(path="*.csv", keys=["g"])
+    assert load(path="*.csv", keys=["g"], columns={"g": '"g"'})["g"] == [date(2026, 1, 31)] * 2
+
+
 def test_two_spellings_in_one_file_are_two_keys(load, files):
     files(a_csv=text([("007", 1, 2), ("7", 1, 3)]), b_csv=text([("7", 2, 4)]))
     assert load(path="*.csv", keys=["g"])["g"] == ["007", "7", "7"]
@@ -158,3 +165,12 @@ def test_a_search_through_folders_passes_over_runs_and_scratch_folders(load, tmp
     assert [each.name for each in load(path="**/*.csv").account.inputs] == ["in/2026/augmented.csv"]
     assert [each.name for each in load(path="set").account.inputs] == ["set/g=a/glance.parquet"]
     assert load(path="reports/job/*/augmented.csv").frame.height == 2
+
+
+def test_an_exports_own_date_and_row_numbers_hide_no_overlap(load, files):
+    def export(days, day):
+        return text([(n, *row, day) for n, row in enumerate(readings(days), 1)], "no,g,x,y,exported")
+
+    files(a_csv=export(range(20), "2026-01-21"), b_csv=export(range(18, 30), "2026-02-01"))
+    with pytest.raises(UnsettledError, match="repeats 4 of the rows"):
+        load(path="*.csv", keys=["g"])

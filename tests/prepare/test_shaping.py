@@ -45,7 +45,7 @@ def test_a_key_held_twice_stops_the_run_only_if_the_data_uses_it(load, files):
     assert load(METERS, join=ON)["x"][:2] == [1.5, 2.5]
     files(weather_csv=WEATHER + "7;14.01.2026;10\n")
     with pytest.raises(
-        DataError, match=r'weather.csv holds id = "7", date = "2026-01-14" twice \(lines 4 and 7\)'
+        DataError, match=r'weather.csv holds id = "7", date = "2026-01-14" twice, first on line 4'
     ):
         load(METERS, join=ON)
     assert load(METERS, join=ON | {"where": "x < 10"})["x"][:2] == [1.5, 2.5]

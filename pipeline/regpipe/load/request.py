@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from regpipe.errors import ConfigError
 from regpipe.load.cells.contents import Use
-from regpipe.load.sheet.headers import absent
+from regpipe.load.sheet.headers import absent, has_figure
 from regpipe.schema.account import Kind
 from regpipe.schema.roles import Role
 
@@ -15,6 +15,7 @@ class Request:
     roles: Mapping[str, Role] = field(default_factory=dict)  # the model's columns, which are typed in place
     views: Mapping[str, Use] = field(default_factory=dict)  # typed beside the column, for SQL and joins
     links: Collection[str] = ()  # the views that are matched with another table's; "*" for those of patterns
+    only_linked: Collection[str] = ()  # the links that no SQL reads
     carried: Collection[str] = ()  # only looked for
     optional: Collection[str] = ()
     like: Mapping[str, Kind] = field(default_factory=dict)  # columns whose kind is settled already
@@ -35,6 +36,9 @@ class Request:
 
     def absent(self, name: str, among: Sequence[str], where: str) -> ConfigError:
         error = absent(self.header_of(name), among, where)
+        if has_figure(among[:1]) or "".join(among).startswith("#"):
+            advice = 'If it has no header, name its columns under [data], as in header = ["x", "y"].'
+            error = ConfigError(f"{error} {advice}")
         if name in self.roles or name not in self.asked_by:
             return error
         hint = "" if name in (*self.links, *self.carried) else " In SQL, text goes in 'single quotes'."

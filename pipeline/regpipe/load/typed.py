@@ -12,7 +12,7 @@ import polars as pl
 from regpipe.config.data import SourceConfig
 from regpipe.load.cells.column import Converted, InputColumn
 from regpipe.load.cells.dtypes import conformed
-from regpipe.load.cells.keys import spelled_twice, twin_notices
+from regpipe.load.cells.keys import twin_notices
 from regpipe.load.cells.text import as_text
 from regpipe.load.guards.overlap import Overlaps
 from regpipe.load.request import Request
@@ -65,8 +65,10 @@ class TypedInput:
         dtypes = [dtype for name, dtype in survey.schema.items() if name not in clocks]
         return any(dtype in (pl.Date, pl.Datetime) for dtype in dtypes) or any(each[0] for each in sample)
 
-    def spelled_twice(self, name: str) -> pl.Series:
-        return spelled_twice(self.survey.views[name].contents.labels["text"])
+    def keys_of(self, name: str) -> pl.Series:
+        """A link's distinct texts as they were typed; none if it holds dates."""
+        column = self.survey.views[name]
+        return column.contents.texts.table()["text"].head(0 if column.family == "date" else sys.maxsize)
 
     def blank(self, bad: BadCells) -> pl.DataFrame:
         """The columns of `frames`, without rows."""
@@ -106,14 +108,22 @@ class TypedInput:
         if len(survey.sources) == 1 or survey.config.overlap == "keep":
             return None
         held = [set(own.values()) for source, own in survey.held.items() if source.rows]
-        shared = [
-            name
-            for name in survey.schema
-            if all(name in own for own in held) and not name.startswith(UNNAMED)
-        ]
+        ignored = {name for name in survey.schema if name.startswith(UNNAMED)} | self._bookkeeping()
+        shared = [name for name in survey.schema if all(name in own for own in held) and name not in ignored]
         numbers = [name for name, column in survey.columns.items() if column.role == "number"]
         last_number = [name for name in shared if survey.schema[name].is_numeric()][-1:]
         return Overlaps(shared, list(survey.matched) or numbers[:1] or last_number, self.has_dates)
+
+    def _bookkeeping(self) -> set[str]:
+        """Columns that differ between two exports of the same rows: their numbers, and the export's date."""
+        head = self.survey.sources[0].head.drop(LINE, strict=False)
+        texts = {each.name: as_text(each.alias("")).drop_nulls() for each in head if head.height > 2}
+        dated = {name: text.n_unique() for name, text in texts.items() if text.str.contains(DATED).all()}
+        if max(dated.values(), default=0) < 2:  # without a date of its own, a row may need them
+            return set()
+        counted = [str(n + 1) for n in range(head.height)]
+        found = {name for name, text in texts.items() if dated.get(name) == 1 or text.to_list() == counted}
+        return found - set(self.survey.names.values())
 
     def _typed(self, piece: Piece, bad: BadCells, line_above: int) -> pl.DataFrame:
         survey, source, beside = self.survey, piece.source, dict[str, pl.Series]()
@@ -144,7 +154,8 @@ class TypedInput:
         }
         for name, column in survey.views.items():
             is_text = column.own in shown and shown[column.own].dtype == pl.String
-            is_label = is_text and column.own in survey.columns and column.family == "text"
+            is_taken_as_shown = column.own in survey.columns or name in survey.request.only_linked
+            is_label = is_text and is_taken_as_shown and column.family == "text"
             beside[view(VALUE, name)] = shown[column.own] if is_label else convert(column, name)
             if is_text:
                 beside[view(TEXT, name)] = shown[column.own]

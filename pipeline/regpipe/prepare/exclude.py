@@ -9,7 +9,7 @@ from regpipe.errors import DataError
 from regpipe.load import Attention
 from regpipe.load.sheet.headers import HELD_OUT, LINE
 from regpipe.load.source import quoted
-from regpipe.prepare.rows import Link, Step, described, first_flag, holds, rows
+from regpipe.prepare.rows import Link, Step, described, first_flag, holds, keys_of, rows
 from regpipe.prepare.sql import Sql
 
 MOST_NAMED = 5
@@ -45,9 +45,7 @@ class ExcludeList(Step):
 
     def __init__(self, name: str, table: pl.DataFrame, reasons: pl.Series, links: Sequence[Link]) -> None:
         self._name, self._table, self._reasons, self._links = name, table, reasons, links
-        self._rules = pl.DataFrame(
-            {str(n): link.key(table, link.other) for n, link in enumerate(links)}, height=table.height
-        )
+        self._rules = keys_of(table, links, is_own=False)
         self._filled = [
             tuple(on for on, cell in rule.items() if cell is not None)
             for rule in self._rules.iter_rows(named=True)
@@ -61,9 +59,7 @@ class ExcludeList(Step):
         self._is_used, self._matched = np.zeros(table.height, bool), 0
 
     def apply(self, frame: pl.DataFrame) -> pl.DataFrame:
-        keys = pl.DataFrame(
-            {str(n): link.key(frame, link.own) for n, link in enumerate(self._links)}, height=frame.height
-        )
+        keys = keys_of(frame, self._links, is_own=True)
         found = [pl.DataFrame(schema={"row": pl.UInt32, "rule": pl.UInt32})]
         for on in set(self._filled):  # one join for each set of filled columns
             rules = self._rules.filter(pl.Series([each == on for each in self._filled]))

@@ -8,7 +8,7 @@ from regpipe.errors import DataError
 from regpipe.load import Attention
 from regpipe.load.sheet.headers import LINE
 from regpipe.load.views import FAULT
-from regpipe.prepare.rows import Link, Step, described, flagged, rows
+from regpipe.prepare.rows import Link, Step, described, flagged, keys_of, rows
 
 
 class Join(Step):
@@ -24,31 +24,20 @@ class Join(Step):
         """`brought` is what each row of `table` adds. The column `mark` flags rows without a match."""
         self._name, self._table, self._brought, self._links = name, table, brought, links
         self._headers, self.mark = headers, mark
-        self._on = [str(place) for place in range(len(links))]
-        keys = pl.DataFrame(
-            {on: link.key(table, link.other) for on, link in zip(self._on, links, strict=True)}
-        )
-        self._index = (
-            keys.with_row_index("first")
-            .group_by(self._on)
-            .agg(pl.col("first").first(), last=pl.col("first").last())
-        )
+        keys = keys_of(table, links, is_own=False)
+        self._index = keys.with_row_index("first").unique(keys.columns, keep="first")
+        self._twice = keys.is_duplicated()
         self._rows = self._matched = self._missed = 0
         self._example: str | None = None
 
     def apply(self, frame: pl.DataFrame) -> pl.DataFrame:
-        keys = pl.DataFrame(
-            {on: link.key(frame, link.own) for on, link in zip(self._on, self._links, strict=True)}
-        )
-        first, last = keys.join(self._index, on=self._on, how="left", maintain_order="left").select(
-            "first", "last"
-        )
-        for row in (first != last).arg_true().head(1):
-            key = described(self._table, [link.other for link in self._links], self._headers, first[row])
-            lines = " and ".join(str(self._table[LINE][each[row]]) for each in (first, last))
+        keys = keys_of(frame, self._links, is_own=True)
+        first = keys.join(self._index, on=keys.columns, how="left", maintain_order="left")["first"]
+        for row in first.filter(self._twice.gather(first)).head(1) if self._twice.any() else ():
+            key = described(self._table, [link.other for link in self._links], self._headers, row)
             raise DataError(
-                f"{self._name} holds {key} twice (lines {lines}), so a look-up has two answers. Remove one, "
-                "add a column to the join's on, or give the join a where."
+                f"{self._name} holds {key} twice, first on line {self._table[LINE][row]}, so a look-up has "
+                "two answers. Remove one, add a column to the join's on, or give the join a where."
             )
         self._rows, self._matched = self._rows + frame.height, self._matched + first.count()
         frame = flagged(frame, [link.own for link in self._links if link.is_dated], [FAULT])

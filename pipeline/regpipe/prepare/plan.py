@@ -21,7 +21,7 @@ from regpipe.load.views import FAULT, FLAGS, KINDS, VALUE, BadCells, is_view, mo
 from regpipe.prepare.columns import Derived
 from regpipe.prepare.exclude import ExcludeList, ExcludeRule
 from regpipe.prepare.join import Join
-from regpipe.prepare.rows import Link, Step, first_flag, without
+from regpipe.prepare.rows import Link, LinkSide, Step, first_flag, without
 from regpipe.prepare.sql import Sql
 from regpipe.prepare.unpivot import Unpivot
 from regpipe.prepare.where import RowCondition, Where
@@ -64,7 +64,7 @@ class Plan:
         self.how: dict[str, str | None] = {}  # by the table's names
         self.steps: list[Step] = []
         self.blank = pl.DataFrame()  # the columns so far
-        self._twice: dict[str, pl.Series] = {}
+        self._keys: dict[str, pl.Series] = {}
         self._matched: dict[str, str] = {}
         self.where = Where(Sql(data.where, "data.where", self._now)) if data.where else None
         derived = {name: Sql(text, f"columns.{name}", self._now) for name, text in shaping.columns.items()}
@@ -89,7 +89,8 @@ class Plan:
             roles.by_column,
             dict.fromkeys(links, KEY) | views,
             links,
-            [data.id] if data.id else [],
+            only_linked=set(links) - set(views),
+            carried=[data.id] if data.id else [],
             asked_by=links | asked_by,
             known_labels=[label for sql in later for label in sql.quoted],
         )
@@ -113,7 +114,7 @@ class Plan:
             spellings = self._claim(name)
             role = next((whole.roles[each] for each in spellings if each in whole.roles), None)
             self.how[name] = f"from {sql.setting}"
-            self._twice |= dict.fromkeys(spellings, NO_KEYS)
+            self._keys |= dict.fromkeys(spellings, NO_KEYS)
             self._add(Derived(name, sql, role, [each for each in spellings if each in whole.views]))
         # Before `where`, so that a rule whose rows it removes has still matched.
         for n, rule in enumerate(shaping.exclude):
@@ -187,7 +188,7 @@ class Plan:
         self.own |= found
         self.how |= {renamed.get(own, own): column.how for own, column in survey.columns.items()}
         self._matched |= {renamed.get(own, own): pattern for own, pattern in survey.matched.items()}
-        self._twice |= {name: given.spelled_twice(name) for name in found if name in self._request.links}
+        self._keys |= {name: given.keys_of(name) for name in found if name in self._request.links}
         self._left = _only(self._left, set(self._left.names) - set(found))
 
     def _watches(self, given: TypedInput, config: SourceConfig) -> dict[str, CodeWatch | MidnightWatch]:
@@ -227,7 +228,7 @@ class Plan:
         )
         self._note(names, spellings, {})
         self.how[unpivot.values] = ", ".join(dict.fromkeys(filter(None, map(self.how.get, columns)))) or None
-        self._twice |= dict.fromkeys(values, NO_KEYS)
+        self._keys |= dict.fromkeys(values, NO_KEYS)
         if data.codes == "find" and any(
             each in self.watches or each in self._measured for each in (*columns, *values)
         ):
@@ -281,12 +282,7 @@ class Plan:
             for name in names
             for kind in KINDS
         }
-        links = [
-            Link.of(
-                name, self.blank, key, table, [self._twice[name], given.spelled_twice(key)], given.described
-            )
-            for name, key in zip(join.on, keys, strict=True)
-        ]
+        links = [self._link(name, key, given, table) for name, key in zip(join.on, keys, strict=True)]
         self._note(given, left.names, renamed)
         added = pl.DataFrame([table[old].alias(new) for old, new in brought.items() if old in table.columns])
         self._add(
@@ -299,6 +295,10 @@ class Plan:
                 view(VALUE, f".missed{len(self.steps)}"),
             )
         )
+
+    def _link(self, own: str, other: str, given: TypedInput, table: pl.DataFrame) -> Link:
+        sides = LinkSide(self.blank, own, self._keys[own]), LinkSide(table, other, given.keys_of(other))
+        return Link(*sides, given.described)
 
     def _whole(self, given: TypedInput, keys: list[str], where: Where | None = None) -> pl.DataFrame:
         """A side table. A key that is a bad date would match nothing, so it is a fault at once."""
@@ -333,10 +333,5 @@ class Plan:
             raise DataError(
                 f"{given.described}, line {table[LINE].filter(reasons.is_null())[0]} gives no reason."
             )
-        links = [
-            Link.of(
-                name, self.blank, name, table, [self._twice[name], given.spelled_twice(name)], given.described
-            )
-            for name in names
-        ]
+        links = [self._link(name, name, given, table) for name in names]
         return ExcludeList(given.described, table, reasons.fill_null(rule.reason or ""), links)

@@ -1,13 +1,13 @@
 """What the steps share: SQL and keys on a typed frame, and the flags that travel with its cells."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
 from regpipe.errors import DataError
 from regpipe.load import as_text, cleaned
-from regpipe.load.cells.keys import comparable
+from regpipe.load.cells.keys import comparable, spelled_twice
 from regpipe.load.cells.text import respelled
 from regpipe.load.source import quoted
 from regpipe.load.views import FAULT, FLAGS, TEXT, VALUE, view
@@ -58,34 +58,45 @@ def holds(sql: Sql, frame: pl.DataFrame) -> tuple[pl.Series, pl.DataFrame]:
     return sql.as_condition(values), flagged(frame, used, [FAULT])
 
 
-@dataclass(frozen=True)
+class LinkSide(NamedTuple):
+    frame: pl.DataFrame
+    name: str
+    keys: pl.Series  # the distinct texts, where they are known
+
+
 class Link:
     """A column of the data and one of another table. Dates match by value, and the rest as keys do."""
 
-    own: str
-    other: str
-    is_dated: bool
-    twice: pl.Series  # the values that either side spells in two ways
+    def __init__(self, own: LinkSide, other: LinkSide, table: str) -> None:
+        self.own, self.other = own.name, other.name
+        dtypes = {side.frame[view(VALUE, side.name)].dtype for side in (own, other)}
+        if len({getattr(each, "time_zone", None) for each in dtypes if each == pl.Datetime}) > 1:
+            raise DataError(f"{own.name} cannot be matched with {table}: only one side's times have a zone.")
+        self.is_dated = all(each in (pl.Date, pl.Datetime) for each in dtypes)
+        self._dtype = pl.Date() if dtypes == {pl.Date()} else pl.Datetime("us")
+        self._twice = pl.concat([spelled_twice(cleaned(side.keys)) for side in (own, other)])
+        self._is_plain = len(own.keys) > 0 and self._spelled(own.keys).equals(own.keys)
 
-    @classmethod
-    def of(
-        cls, own: str, blank: pl.DataFrame, other: str, table: pl.DataFrame, twice: list[pl.Series], name: str
-    ) -> "Link":
-        dtypes = [blank[view(VALUE, own)].dtype, table[view(VALUE, other)].dtype]
-        if (
-            all(each == pl.Datetime for each in dtypes)
-            and len({getattr(each, "time_zone", None) for each in dtypes}) > 1
-        ):
-            raise DataError(
-                f"{own} cannot be matched with {name}, since only one side's times have a zone. Give both "
-                "one."
-            )
-        return cls(own, other, all(each in (pl.Date, pl.Datetime) for each in dtypes), pl.concat(twice))
+    def _spelled(self, cells: pl.Series) -> pl.Series:
+        return comparable(cleaned(as_text(cells)), self._twice)
 
-    def key(self, frame: pl.DataFrame, name: str) -> pl.Series:
+    def key(self, frame: pl.DataFrame, is_own: bool) -> pl.Series:
+        name = self.own if is_own else self.other
         if self.is_dated:
-            return frame[view(VALUE, name)].cast(pl.Datetime("us"))
-        return respelled(typed(frame, name), lambda cells: comparable(cleaned(as_text(cells)), self.twice))
+            return frame[view(VALUE, name)].cast(self._dtype)
+        cells = typed(frame, name)
+        return (
+            cells
+            if is_own and self._is_plain and cells.dtype == pl.String
+            else respelled(cells, self._spelled)
+        )
+
+
+def keys_of(frame: pl.DataFrame, links: Sequence[Link], is_own: bool) -> pl.DataFrame:
+    """A column for each link, named by its place."""
+    return pl.DataFrame(
+        {str(n): link.key(frame, is_own) for n, link in enumerate(links)}, height=frame.height
+    )
 
 
 def typed(frame: pl.DataFrame, name: str) -> pl.Series:

@@ -173,8 +173,8 @@ class Evaluation:
             return self._named(moved.cast(pl.Date) if is_date else moved)
         if isinstance(node, exp.Add) or left.dtype.is_numeric():
             raise SqlSlip("a date may have days added to it, or days or a date taken from it.")
-        for each in (node.left, node.right):
-            if each.is_string and _converted(pl.Series([each.name]), MOMENT).has_nulls():
+        for side in (node.left, node.right):
+            if side.is_string and _converted(pl.Series([side.name]), MOMENT).has_nulls():
                 raise SqlSlip("write a date as '2026-01-31'.")
         end, start = (_broadcast(_converted(each, MOMENT)) for each in (left, right))
         return self._named(pl.select(end - start).to_series())

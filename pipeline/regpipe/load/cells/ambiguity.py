@@ -86,7 +86,7 @@ def listed_choices(source: Source, cells: pl.Series, neighbours: Neighbours) -> 
     """A cell like "1,3", if the column's first cells are more like lists of boxes ticked than decimals."""
     texts = set(cleaned(cells).drop_nulls())
     lists = {text: re.fullmatch(r"([1-9]\d?), ?([1-9]\d?)", text) for text in sorted(texts) if "," in text}
-    pairs = [found.groups() for found in lists.values() if found and int(found[1]) < int(found[2])]
+    pairs = [found.groups() for found in lists.values() if found and found[1] != found[2]]
     if not pairs or len(pairs) < len(lists) or source.settings.decimal:
         return None
     are_choices = len({last for _, last in pairs}) > 1 and all(texts >= set(pair) for pair in pairs)

@@ -153,6 +153,8 @@ class InputColumn:
 
     def convert(self, source: Source, cells: pl.Series, cast: QuickCast | None = None) -> Converted:
         settings, mark = source.settings, self.marks.get(source, "")
+        if cells.is_empty():
+            return Converted(pl.Series(dtype=self.dtype))
         if self.is_label or self.family == "text":
             return Converted(self._label(cells, settings))
         is_marked_alike = _native_mark(cells.dtype) == mark or (self.family == "number" and mark not in PER)

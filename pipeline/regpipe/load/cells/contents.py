@@ -50,14 +50,14 @@ class Contents:
         if not cells.count():
             return None
         self._note_compact_dates(cells)
-        is_category, cast = cells.dtype in (pl.Categorical, pl.Enum), None
+        is_category = cells.dtype in (pl.Categorical, pl.Enum)
         if not self._is_label and (
             cells.dtype == pl.String
             or (is_category and self._role == "number")
             or (cells.dtype.is_integer() and is_compact(source.settings.date_format))
         ):
-            cast = self._weigh(source, as_text(cells), lines)
-        elif cells.dtype != pl.String:
+            return self._weigh(source, as_text(cells), lines)
+        if cells.dtype != pl.String:
             self.native[cells.dtype] += cells.count()
             self.native_in[source].add(cells.dtype)
             is_usable = is_category or (self._is_label and cells.dtype == pl.Binary)
@@ -65,15 +65,16 @@ class Contents:
                 raise DataError(
                     f"In {source.name}, {quoted(self._name)} holds {cells.dtype}, which cannot be used."
                 )
-        is_dated = cells.dtype.is_temporal() or (cast and cast.family == "date")
-        if self._is_label or is_category or (self._is_link and not is_dated):
+        if self._is_label or is_category or (self._is_link and not cells.dtype.is_temporal()):
             self.texts.add(cells, source.name)
-        return cast
+        return None
 
     def _weigh(self, source: Source, cells: pl.Series, lines: pl.Series) -> QuickCast | None:
         counts = self.counts.setdefault(source, SpellingCounts(source.settings))
         if cast := quick_cast(cells, source.settings):
             counts.add_cast(cast, cells, lines)
+            if self._is_link and cast.family != "date":
+                self.texts.add(cells, source.name)
             return cast
         distinct = (
             pl.DataFrame({"text": cells, "line": lines})
@@ -81,8 +82,9 @@ class Contents:
             .agg(pl.col("line").first(), count=pl.len().cast(pl.Int64))
         )
         counts.add(distinct.with_columns(text=cleaned(distinct["text"])).drop_nulls())
-        if self._role != "number" and 2 * max(counts.count("number"), counts.count("date")) <= counts.filled:
-            self.texts.add(distinct["text"], source.name)
+        is_text = 2 * max(counts.count("number"), counts.count("date")) <= counts.filled
+        if self._is_link or (is_text and self._role != "number"):
+            self.texts.add(distinct.sort("line")["text"], source.name)
         return None
 
     def _note_compact_dates(self, cells: pl.Series) -> None:

@@ -37,6 +37,8 @@ def plain_value(text: pl.Series) -> pl.Series:
 
     By digits and not as floats, which would merge two long serial numbers.
     """
+    # Before three digits, a comma could mark thousands.
+    text = text.str.replace(r"^([-+]?\d+),(\d{1,2}|\d{4,})$|^([-+]?0),(\d+)$", "${1}${3}.${2}${4}")
     text = text.str.replace(r"^\+?(-?)0*([0-9]+)(?:\.0*|(\.[0-9]*[1-9])0*)?$", "${1}${2}${3}")
     text = text.str.replace(r"^(\d{4}-\d\d-\d\d)[ T]00:00(:00)?$", "${1}")
     return text.replace({"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"})

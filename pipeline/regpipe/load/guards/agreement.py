@@ -12,6 +12,7 @@ from regpipe.load.cells.column import PER, InputColumn
 from regpipe.load.cells.keys import plain_value
 from regpipe.load.source import Source, UnsettledError, quoted
 
+DATE_FORMS = (r"^\d{4}-\d\d-\d\d", r"^\d\d?/\d\d?/\d{4}", r"^\d\d?\.\d\d?\.\d{4}")
 PLAIN = "plain numbers"
 
 
@@ -47,6 +48,14 @@ def check_labels(column: InputColumn, sources: list[Source], config: SourceConfi
         )
     if len(sources) == 1 and config.keys != "by-value":
         return
+    forms = (labels.filter(pl.col("text").str.contains(form)).head(1) for form in DATE_FORMS)
+    for (text, name), (other_text, other) in pairwise(pl.concat(forms).rows()):
+        if name != other:
+            raise UnsettledError(
+                f"{column.name} holds dates like {quoted(text)} in {name} and like {quoted(other_text)} in "
+                f"{other}, and keys are taken as typed.\nTo match them by value, add {quoted(column.name)} "
+                f"= '{quoted(column.name)}' under [columns]. Or set keys = \"as-typed\" under [data]."
+            )
     value, first = plain_value(labels["text"]).alias("value"), pl.col("text").first().over("value")
     twins = labels.with_columns(value).filter(value.is_duplicated())
     twins = twins.with_columns(first=first, first_input=pl.col("input").first().over("value"))

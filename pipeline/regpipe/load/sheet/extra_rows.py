@@ -23,6 +23,7 @@ class ExtraRows:
         self.summaries = SummaryRows(source)
         self.head = Piece(source, detached(first.frame.head(FIRST_ROWS)))
         source.head = self.head.frame
+        self.summaries.note_nameless(first)
         self.tail = Piece(source, first.frame.clear())
 
     def observe(self, piece: Piece, rows_above: int) -> None:

@@ -28,6 +28,7 @@ ADDED = frozenset(
     }
 )
 HEADER_ROWS = 1_000  # how far down a header is looked for
+PROSE = frozenset(("and", "of", "the", "for", "by", "per", "is", "are", "with", "vs", "versus", "against"))
 UNNAMED = "unnamed_"
 NOTE = r"\s*(#|\*|```|\(\d+ rows?\b|\w[\w ]*: )"
 FIGURE = re.compile(r"\s*[-+−<>(]?[$€£]?[.,]?\d")
@@ -42,7 +43,7 @@ def is_pattern(name: str) -> bool:
 
 
 def has_figure(cells: Iterable[str]) -> bool:
-    return any(FIGURE.match(cell) for cell in cells)
+    return any(map(FIGURE.match, cells))
 
 
 def header_score(cells: Sequence[str], wanted: Iterable[str]) -> int:
@@ -57,7 +58,7 @@ class HeaderRow(NamedTuple):
     score: int
     place: int  # among the rows; -1 if the data starts at once
     cells: Sequence[str]
-    fits: bool = True  # it is as wide as the first row of figures, or is no comment
+    fits: bool = True  # it is no comment, or one of names alone that is as wide as the figures
 
 
 def find_header(rows: Iterable[Sequence[str]], wanted: Sequence[str], settings: Reading) -> HeaderRow:
@@ -101,7 +102,9 @@ def find_header(rows: Iterable[Sequence[str]], wanted: Sequence[str], settings: 
     if not found:
         return widest
     best = max(found, key=rank)
-    return best._replace(cells=bare(best.cells, below), fits=any(rank(best)[:2]) or not below)
+    is_as_wide, is_own_row, _ = rank(best)
+    is_names = (is_as_wide or not below) and PROSE.isdisjoint(map(fold, best.cells))
+    return best._replace(cells=bare(best.cells, below), fits=is_own_row or is_names)
 
 
 def _is_comment(cells: Sequence[str], sign: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from regpipe.load.cells.column import Converted
-from regpipe.load.sheet.headers import LINE, fold, has_figure
+from regpipe.load.sheet.headers import LINE, fold
 from regpipe.load.source import UnsettledError, quoted
 from regpipe.load.spool import Piece
 
@@ -13,21 +13,28 @@ MOST_SUSPECTS = 200  # in a piece
 
 
 def refuse_second_header(piece: Piece, typed: Iterable[Converted], line_above: int) -> None:
-    """A row of new words, some where figures belong, after a gap or with one of the header's names."""
+    """A new row with two of: words where figures belong, a gap above it, one of the header's names."""
+    frame, lines = piece.frame.drop(LINE), pl.concat([pl.Series([line_above] * 2), piece.lines])
     flags = [each.bad for each in typed if each.bad is not None]
-    if not flags:
+    if not flags and lines[-1] - line_above == frame.height:
         return
-    frame, lines = piece.frame.drop(LINE), pl.concat([pl.Series([line_above]), piece.lines])
-    is_wordy = pl.DataFrame({str(n): each for n, each in enumerate(flags)}).max_horizontal()
-    has_digit = frame.select(pl.any_horizontal(pl.all().cast(pl.String).str.contains(r"^\s*[-+<>]?\.?\d")))
+    after_gap = piece.lines - lines.head(frame.height) > 2
+    is_wordy = pl.select(pl.any_horizontal(pl.zeros(frame.height, pl.Boolean), *flags)).to_series()
+    if flags:
+        has_figures = pl.any_horizontal(pl.all().cast(pl.String).str.contains(r"^\s*[-+<>]?\.?\d"))
+        is_wordy &= ~frame.select(has_figures).to_series().fill_null(False)
     names = [fold(name) for name in frame.columns]
-    for row in (is_wordy & ~has_digit.to_series().fill_null(False)).arg_true().head(MOST_SUSPECTS):
+    for row in (
+        each for suspects in (is_wordy, after_gap) for each in suspects.arg_true().head(MOST_SUSPECTS)
+    ):
         cells = [fold(str(cell or "")) for cell in frame.row(row)]
         words = [cell for cell in cells if cell]
-        is_set_apart = lines[row + 1] - lines[max(0, row - 1)] > min(2, row + 1) or set(words) & set(names)
-        is_header = len(set(words)) == len(words) > 1 and not has_figure(words) and cells != names
-        is_new = not any(each[row] is not None and (each[:row] == each[row]).any() for each in frame)
-        if is_set_apart and is_header and is_new:
+        has_a_name = not set(words).isdisjoint(names)
+        is_suspect = (is_wordy[row] + after_gap[row] + has_a_name) > 1 and len(set(words)) == len(words) > 1
+        is_new = is_suspect and not any(
+            each[row] is not None and (each[:row] == each[row]).any() for each in frame
+        )
+        if is_new and cells != names:
             line = piece.lines[row]
             raise UnsettledError(
                 f"{piece.source.place(line)} looks like the header of a second table "

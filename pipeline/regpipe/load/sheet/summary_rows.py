@@ -19,15 +19,17 @@ Floats = npt.NDArray[np.float64]
 
 SUMS = r"(?:grand |sub-? ?)?totals?|sum|summe|gesamt|insgesamt|zwischensumme|totaal|totale|somme|suma"
 MEANS = r"average|avg|mean|mittelwert|moyenne"
-SPREADS = r"s\.?d|std|(?:std?|standard)\.? ?(?:dev|deviation)|stabw"
-OTHERS = r"n|count|min|minimum|max|maximum|range|iqr|rsd|s\.?e\.?m?|c\.?v|var|variance"
-OTHERS += r"|(?:std?|standard)\.? ?err(?:or)?"
-PLAIN = rf"(?i)^ *(?:{SUMS}|{MEANS}|median):? *$"
-SPREAD = rf"(?i)^ *(?:{SPREADS})[ .:]*$"
-VAGUE = rf"^ *(?:{SUMS}|mean)[ :(]|. (?:total|mean|average) *$|^ *(?:overall|all(?: [a-z]+)?):? *$"
-LABEL = f"{PLAIN}|{SPREAD}|{VAGUE}"
-COMPANION = rf"(?i)^[ %]*(?:{OTHERS})[ .:(%)]*$"
+DEVIATION = r"(?:std?|standard)\.? ?(?:dev|deviation)|stabw"
+OTHERS = r"median|minimum|maximum|iqr|rsd|s\.?e\.?m|variance|(?:std?|standard)\.? ?err(?:or)?"
+PLAIN = rf"(?i)^ *(?:{SUMS}|{MEANS}):? *$"
+SPREAD = rf"(?i)(?:^| )(?:s\.?d|std|{DEVIATION})[ .:]*$"
+VAGUE = rf"^ *(?:{SUMS}|{MEANS})[ :(]|. (?:total|mean|average) *$|^ *(?:overall|all(?: [a-z]+)?):? *$"
+SURE = rf"(?i)^[ %]*(?:mean|sub-? ?total|{DEVIATION})[ .:(%)]*$"  # nobody's name
+STATISTIC = rf"(?i)^[ %]*(?:{OTHERS})[ .:(%)]*$"
+LABEL = f"{PLAIN}|{SPREAD}|{VAGUE}|{SURE}|{STATISTIC}|(?-i:^M(?:in|IN)$)"
+COMPANION = r"(?i)^[ %]*(?:n|count|max|range|s\.?e\.?|c\.?v|var)[ .:(%)]*$"  # only beside another label
 MOST_FOOT_ROWS = 6
+SHORT_TABLE = 10_000  # rows
 SEARCHED_ROWS = 100_000  # further down, only the last rows and columns that have had a label are searched
 FEWEST_UNLABELLED = 5  # fewer rows may add up to the next by chance
 NO_LABELS = pl.DataFrame(schema={LINE: pl.Int64, "column": pl.String, "label": pl.String})
@@ -41,7 +43,7 @@ class SummaryRows:
     def __init__(self, source: Source) -> None:
         self._source, self._suspects = source, NO_LABELS
         self._last_lines: list[int] = []
-        self._fewest = FEWEST_UNLABELLED
+        self._nameless: list[int] = []  # the few rows of a short table that lack its first text
         self._figures: dict[str, Floats] = {}  # by measure: each suspect's
         self._sums: dict[str, Floats] = {}  # the count, sum and sum of squares of each stretch between them
 
@@ -57,22 +59,27 @@ class SummaryRows:
                     [self._suspects, found.filter(label.str.contains(f"{LABEL}|{COMPANION}"))]
                 )
 
+    def note_nameless(self, piece: Piece) -> None:
+        names = next(
+            (each for each in piece.frame if each.dtype == pl.String and each.name not in piece.casts), None
+        )
+        if names is not None and len(names) < SHORT_TABLE and 0 < 3 * names.null_count() <= len(names):
+            self._nameless = piece.lines.filter(names.is_null()).to_list()
+
     def has_suspects(self, tail: Piece, measures: Mapping[str, InputColumn], known: Collection[str]) -> bool:
         """`tail` is the last rows; `known` the labels that are left to the config's SQL."""
         self.observe(tail)
         self._last_lines = tail.lines.tail(MOST_FOOT_ROWS + 1).to_list()
         suspects = self._suspects
+        unlabelled = [] if suspects.height else list(self._nameless)
         if tail.frame.height > 3 and any(_dwarfs(_figures(tail, each)) for each in measures.values()):
-            unlabelled = pl.DataFrame([(self._last_lines[-1], "", "")], NO_LABELS.schema, orient="row")
-            suspects = pl.concat([suspects, unlabelled])
-            if any(
-                each.dtype == pl.String and each.null_count() == 1 and each[-1] is None for each in tail.frame
-            ):
-                self._fewest = 2  # it alone has no name
+            unlabelled.append(self._last_lines[-1])
+        if unlabelled:
+            suspects = pl.concat([suspects, pl.DataFrame({LINE: unlabelled, "column": "", "label": ""})])
         if suspects.height:
             self._suspects = (
                 suspects.unique(LINE, keep="first", maintain_order=True)
-                .filter(line <= self._last_lines[-1])
+                .filter(line <= self._last_lines[-1], 3 * pl.len().over(column) <= 2 * self._source.rows)
                 .sort(LINE)
                 .with_columns(block=(line.diff() > 1).fill_null(False).cum_sum())
                 .filter((~label.str.contains(COMPANION)).any().over("block"))
@@ -106,27 +113,38 @@ class SummaryRows:
         in_a_set = (adds_up.sum() > pl.max_horizontal(1, pl.len() // 2)).over(column)
         convincing = (
             pl.when(label == "")
-            .then(pl.col("count") >= self._fewest)
+            .then(line.is_in(self._nameless) | (pl.col("count") >= FEWEST_UNLABELLED))
             .otherwise(is_plain | in_a_set | is_foot)
         )
-        is_statistic = label.str.contains(f"{COMPANION}|{SPREAD}|^median")
-        is_group = column.is_in(keys) & ~is_alone  # a group of its own, which spoils no other
+        is_statistic = label.str.contains(f"{COMPANION}|{SPREAD}|{STATISTIC}|^min$")
+        # A key that recurs is a group, which spoils no other, unless it is plainly the others' statistic.
+        is_summary = adds_up.all().over(column, label) & label.str.contains(f"{SURE}|{SPREAD}")
+        is_group = (
+            column.is_in(keys) & ~is_alone & ~(is_summary | (is_statistic & is_summary.any().over("block")))
+        )
         judged = (
             self._with_sums()
             .filter(~is_group, ~pl.col("is_known"))
             .with_columns(
-                is_total=(adds_up.all().over(column, label) & convincing) | (is_plain & column.is_in(typed))
+                is_total=((adds_up.all().over(column, label) | (adds_up & (label == ""))) & convincing)
+                | (is_plain & column.is_in(typed))
             )
             .with_columns(
                 is_total=is_total | (is_total.any().over("block") & is_statistic),
                 # Too like a summary to be read as data: by its place, its figures, its label or its company.
-                is_likely=(is_plain & is_alone & (is_foot | pl.col("is_near")))
+                is_likely=(
+                    (is_plain | label.str.contains(STATISTIC)) & is_alone & (is_foot | pl.col("is_near"))
+                )
                 | (
                     ~column.is_in(list(columns))
                     & (pl.col("count") > 1)
                     & (
-                        label.str.contains(r"(?i)^(mean|median|sub-? ?total):?$")
-                        | (is_plain & is_statistic.any().over("block"))
+                        label.str.contains(SURE)
+                        | (
+                            is_statistic
+                            & ((is_plain | is_statistic).sum() > 1).over("block")
+                            & (is_alone | is_plain.any().over("block"))
+                        )
                     )
                 ),
                 is_doubtful=(is_plain & (is_alone | ~label.str.contains(rf"(?i)^({MEANS})")))
@@ -168,13 +186,13 @@ class SummaryRows:
         if not self._figures:
             return suspects.with_columns(adds_up=False, is_near=False, count=0, above=0)
         figures, sums = (np.array(list(each.values())) for each in (self._figures, self._sums))
-        running, own = sums.cumsum(axis=2), suspects["n"].to_numpy()
-        spans = [
-            sums[..., suspects["before"]],
-            sums[..., suspects["after"]],
-            running[..., own],
-            running[..., [-1] * len(own)],
-        ]
+        running = sums.cumsum(axis=2)
+        above, whole = running[..., :-1], running[..., [-1] * suspects.height]
+        # South Dakota counts in the total of the states.
+        may_be_data = ~suspects["label"].str.contains(PLAIN).to_numpy() & ~np.isnan(figures)
+        others = np.stack([np.where(may_be_data, figures**power, 0) for power in range(3)], axis=1)
+        beside = [sums[..., suspects["before"]], sums[..., suspects["after"]]]
+        spans = [*beside, above, whole, above + others.cumsum(axis=2) - others]
         count, total, squares = np.array(spans).transpose(2, 0, 1, 3)  # each by span, measure and suspect
         labels, is_empty, size = suspects["label"], np.isnan(figures), np.abs(figures)
         is_labelled, is_spread = (labels != "").to_numpy(), labels.str.contains(SPREAD).to_numpy()

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 
 from regpipe.errors import DataError
-from regpipe.load.sheet.headers import HeaderRow, distinct_names, find_header, has_figure
+from regpipe.load.cells.text import MISSING
+from regpipe.load.sheet.headers import HeaderRow, distinct_names, find_header, has_figure, header_score
 from regpipe.load.source import Source, UnsettledError, quoted
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes", " ": "spaces"}
@@ -26,6 +27,7 @@ class TextLayout:
     width: int  # the cells in a whole row; any beyond `names` must be empty
     first_line: int  # of the data
     ends_in_figures: bool  # so that words after the last column cannot be part of it
+    last_is_wanted: bool
     spans: list[tuple[int, int]]  # of the columns, if they are lined up with spaces
 
     def by_position(self, line: str) -> list[str] | None:
@@ -42,6 +44,10 @@ class TextLayout:
             else:
                 cells[under[0]] = word[0].strip('"')
         return cells
+
+
+def is_word(cell: str) -> bool:
+    return bool(re.fullmatch(r"\D*[^\W\d]\D*", cell)) and cell not in MISSING
 
 
 def records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -82,17 +88,19 @@ def lay_out(source: Source, head: str, wanted: Sequence[str]) -> TextLayout:
     widths = Counter(len(row) for row in sample.values() if not any(row[len(names) :])).most_common(1)
     named = max((place for place, cell in enumerate(given, 1) if cell.strip()), default=1)
     width = max(named, widths[0][0]) if widths else len(names)
-    is_loose = width > len(names) and names[-1] not in wanted and not settings.decimal
+    last_is_wanted = header_score(names[:width][-1:], wanted) > 0
+    is_loose = width > len(names) and not last_is_wanted and not settings.decimal
     if is_loose and _may_have_decimal_commas(sample, separator):
         raise UnsettledError(
             f"{source.place(next(iter(sample)))} has {width} cells, and the header has {len(names)}. If it "
             'has decimal commas, save the file with semicolons; if not, set decimal = "." under [data].'
         )
     whole = {end: cells for end, cells in sample.items() if len(cells) == width}
-    ends_in_figures = 2 * sum(has_figure(cells[-1:]) for cells in whole.values()) >= len(whole) > 0
-    full = [lines[end - 1] for end, cells in whole.items() if has_figure(cells[-1:]) or not ends_in_figures]
+    full = [lines[end - 1] for end, cells in whole.items() if cells[-1] and not is_word(cells[-1])]
+    if not (ends_in_figures := 2 * len(full) >= len(whole) > 0):
+        full = [lines[end - 1] for end in whole]
     spans = _spans(full, lines[line - 1], width) if separator == " " else []
-    return TextLayout(separator, names[:width], width, line + 1, ends_in_figures, spans)
+    return TextLayout(separator, names[:width], width, line + 1, ends_in_figures, last_is_wanted, spans)
 
 
 def _separator_and_header(source: Source, head: str, wanted: Sequence[str]) -> tuple[str, HeaderRow]:
@@ -122,6 +130,8 @@ def _separator_and_header(source: Source, head: str, wanted: Sequence[str]) -> t
             found[each] = header
         if header.score == len(wanted):
             depth = header.place + 2
+            if not header.place and header.score > 1:  # none can do better
+                break
     header = found[chosen := max(found, key=rank)]
     if not header.score and re.search(r"[\0-\x08]", head):
         raise DataError(f"{source.name} is not a text table, a workbook, Parquet, Arrow or JSON Lines.")

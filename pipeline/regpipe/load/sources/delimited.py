@@ -16,7 +16,7 @@ import polars as pl
 from regpipe.errors import DataError
 from regpipe.load.sheet.headers import NOTE, has_figure
 from regpipe.load.sheet.last_cell import is_cut, may_be_cut
-from regpipe.load.sheet.text_layout import TextLayout, header_advice, lay_out, records
+from regpipe.load.sheet.text_layout import TextLayout, header_advice, is_word, lay_out, records
 from regpipe.load.source import (
     Attention,
     Pieces,
@@ -36,6 +36,7 @@ from regpipe.load.sources.text_blocks import (
 )
 
 HEAD_BYTES = 500_000
+REMEMBERED = 20_000  # bytes of the last rows
 NOTICES = {
     "short": "has fewer cells than the header{more}. The missing ones were taken to be the last.",
     "words": "has words after its last column{more}. Those words were not read.",
@@ -123,7 +124,7 @@ class _RowParser:
         frame = frame[:, : len(self.names)]
         frame.columns = self.names
         if frame.height:
-            self.last_rows = (self.last_rows + block[-20_000:])[-20_000:]
+            self.last_rows = (self.last_rows + block[-REMEMBERED:])[-REMEMBERED:]
         return frame, lines, unfinished
 
     def parse_last(self, rest: bytes) -> Pieces:
@@ -141,19 +142,20 @@ class _RowParser:
             raise self._unclosed(self.line)
         if not "".join(cells).strip():
             return
-        above = self.last_rows.decode(errors="replace").split("\n")[1:-1]
+        above = self.last_rows.decode(errors="replace").split("\n")[len(self.last_rows) == REMEMBERED : -1]
         above = [each.rstrip(" ").rpartition(self.separator)[2].strip('" ') for each in above if each]
         is_whole = len(cells) == len(self.names)
+        is_cut_inside = is_whole and is_cut(cells[-1].strip(), above)
         is_note = re.match(NOTE, text) or (len(cells) == 1 and " " in text.strip() and not has_figure(cells))
         is_short = len(cells) < len(self.names) and "short" not in self.noted and not is_note
-        if is_open or is_short or (is_whole and is_cut(cells[-1].strip(), above)):
+        if is_open or is_short or (is_cut_inside and self.layout.last_is_wanted):
             notice = f"{place}, the last, is cut off and was left out: {quoted(text)}. Is the file complete?"
             self.source.notices.append(Attention(f"{notice} If it is, end the line."))
             return
-        if is_whole and may_be_cut(cells[-1], above):
+        if is_cut_inside or (is_whole and may_be_cut(cells[-1], above)):
             notice = (
                 f"{place}, the last, may be cut off: it has no line end, and its last cell, "
-                f"{quoted(cells[-1])}, is shorter than those above. It was read as it stands."
+                f"{quoted(cells[-1])}, seems short. It was read as it stands."
             )
             self.source.notices.append(Attention(notice))
         yield self.parse(row + b"\n")[:2]
@@ -217,10 +219,8 @@ class _RowParser:
         """Without words that trail the last column. Between spaces, a gap is known only by its position."""
         layout, width, typed = self.layout, self.width, text.split("\n") if self.separator == " " else []
         for place, row in enumerate(rows):
-            is_plain = len(row) == width and not (
-                layout.spans and layout.ends_in_figures and row[-1].isalpha()
-            )
-            if is_plain or not row:
+            may_hide_a_gap = row and layout.spans and layout.ends_in_figures and is_word(row[-1])
+            if not row or (len(row) == width and not may_hide_a_gap):
                 continue
             if typed and (len(row) <= width or not has_figure(row[:width])):
                 line = typed[lines[place] - self.line]
@@ -231,13 +231,7 @@ class _RowParser:
                     rows[place] = []
                     continue
                 row = placed or (row if len(row) == width else [line.strip()])
-            extra = "".join(row[width:])
-            is_word = re.search(r"[^\W\d]", extra) and not re.search(r"\d", extra)
-            if (
-                is_word
-                and layout.ends_in_figures
-                and (has_figure(row[width - 1 : width]) or not row[width - 1])
-            ):
+            if is_word(" ".join(row[width:])) and layout.ends_in_figures and not is_word(row[width - 1]):
                 self._note("words", [lines[place]])
                 del row[width:]
             rows[place] = row

@@ -160,7 +160,8 @@ def _column(texts: pl.Series, floats: pl.Series, flags: pl.Series, decimal: str 
     if decimal is None and typed.str.contains(r"^[^\pL]*\d,(\d\d?|\d{4,})[^\pL\d]*$").any():
         decimal = ","
     cells = numbers.str.replace(".", decimal or ".", literal=True).zip_with(is_number, texts)
-    # A date cell reads as ISO text.
+    # A date cell reads as ISO text, and so does a time in an ods file.
+    cells = cells.str.replace(r"^PT(\d+)H(\d\d)M(\d\d(?:\.\d+)?)S$", "$1:$2:$3")
     moments = cells.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
     days = cells.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1")
     if cells.null_count() == moments.null_count() < len(cells):
