@@ -175,6 +175,21 @@ def test_further_fits_travel_to_the_workers(job, cluster):
     assert_same_run(expected, job.latest)
 
 
+def test_a_worker_shapes_the_rows_as_one_machine_does(job, cluster):
+    (job.folder / "sites.csv").write_text("site,area\nLeeds,2\nYork,4\n")
+    job.feed().configure(
+        data={"path": "data.csv", "join": [{"path": "sites.csv", "on": "site"}]},
+        columns={"density": "y / area", "age": "current_date - DATE '2026-01-01'"},
+        exclude=[{"where": "x = age", "reason": "Flood"}],
+        model={"formula": "density ~ x", "group_by": ["site"]},
+    )("fit", "--as-of", "2026-01-04")
+    expected = job.latest
+    job.configure(compute={"scheduler": cluster.address, "scratch": "shared"})
+    job("fit", "--as-of", "2026-01-04", "--output-dir", job.folder / "there", env=forced(20))
+    assert_same_run(expected, (job.folder / "there" / "latest").resolve())
+    assert json.loads((expected / "run.json").read_text())["rows_excluded"] == {"Flood": 2}
+
+
 def test_s3_gives_the_tables_of_a_fit_in_memory(job, cluster, bucket):
     objects, expected = S3Store(bucket.removeprefix("s3://")), in_memory(job)
     objects.put("data.csv", job.folder / "data.csv")
