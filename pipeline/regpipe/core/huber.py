@@ -16,7 +16,7 @@ CLIP = 1.345  # in scales
 NORMAL_MAD = 0.6745
 TOLERANCE = 1e-10  # of a step's root mean square, in scales
 NEAR = 1e-3  # likewise
-MAX_STEPS = 1_000
+MAX_STEPS, FRESH_EVERY = 1_000, 16
 RIDGE = 1e-14  # keeps every step solvable, and does not move the place where steps end
 
 
@@ -43,9 +43,17 @@ class _Moving:
     unused: Floats  # 1 for an aliased column
     effects: Floats
     last_step: Floats
+    inverse: Floats  # of the weighted Q'Q
+    near: Flags  # its last step was small
 
     def only(self, groups: Flags) -> "_Moving":
         return _Moving(**{name: each[groups] for name, each in vars(self).items()})
+
+    def invert(self, groups: Flags, weight: Floats) -> None:
+        q, diagonal = self.q[groups], np.arange(self.q.shape[1])
+        gram = np.multiply(q, weight[groups, None], order="C") @ q.mT
+        gram[:, diagonal, diagonal] += self.unused[groups] + RIDGE
+        self.inverse[groups] = np.linalg.inv(gram)
 
     def state(self) -> tuple[Floats, Floats, Floats, Floats]:
         """The residuals, their weights, their scale, and the scale that rounding alone could give."""
@@ -67,8 +75,8 @@ def huber(start: Solution) -> Huber:
     grain = np.abs(centre) * np.sqrt(problem.total_weight / n) + np.where(np.isinf(least), 1, least)
     q = np.ascontiguousarray(start.qr.q)
     effects, unused = matvec(q, y), floats(~start.qr.kept)
-    every = _Moving(np.arange(len(n)), q, y, padding, n, grain, unused, effects, 0 * effects)
-    exact = start.residual_length == 0
+    exact, inverse = start.residual_length == 0, np.zeros((*effects.shape, q.shape[1]))
+    every = _Moving(np.arange(len(n)), q, y, padding, n, grain, unused, effects, 0 * effects, inverse, exact)
     every.effects, converged = _reweighted(every, exact)
 
     residual, weight, scale, rounding = every.state()
@@ -86,22 +94,22 @@ def huber(start: Solution) -> Huber:
 
 def _reweighted(moving: _Moving, done: Flags) -> tuple[Floats, Flags]:
     """Each group stops at its own last step, so its result does not depend on the others."""
-    effects, done, diagonal = moving.effects.copy(), done.copy(), np.arange(moving.q.shape[1])
+    effects, done = moving.effects.copy(), done.copy()
     moving = replace(moving, effects=effects.copy())
-    for _ in range(MAX_STEPS):
+    for count in range(MAX_STEPS):
         going = ~done[group := moving.group]
         if not going.any():
             break
         if going.mean() < 0.75:
             moving, group, going = moving.only(going), group[going], going[going]
         residual, weight, scale, rounding = moving.state()
-        weighted = np.multiply(moving.q, weight[:, None], order="C")
-        gram = weighted @ moving.q.mT
-        gram[:, diagonal, diagonal] += moving.unused + RIDGE
-        step = np.linalg.solve(gram, matvec(weighted, residual)[..., None])[..., 0].astype(np.float64)
+        # Small steps hardly change the weights, and the place where steps end does not depend on this matrix.
+        moving.invert(~moving.near | (count % FRESH_EVERY == 0), weight)
+        step = matvec(moving.inverse, matvec(moving.q, weight * residual))
         step[scale <= rounding] = 0
         size, unit = norm(step), scale * np.sqrt(moving.n)
-        leap = _leap(step, moving.last_step, size < NEAR * unit)
+        moving.near = size < NEAR * unit
+        leap = _leap(step, moving.last_step, moving.near)
         moving.effects += step * leap[:, None]
         moving.last_step = step * (leap == 1)[:, None]
         effects[group[going]] = moving.effects[going]
