@@ -17,6 +17,7 @@ from regpipe.tables.part import Part
 
 MIN_GROUPS = 5
 FAR_OUT = 3  # Tukey's outer fences, in interquartile ranges beyond the quartiles
+GROSS_INFLATION = 2
 FAR_LESS_CERTAIN = 6  # times the usual standard error
 IQR_EFFICIENCY = 0.37  # for a normal spread, against the standard deviation
 
@@ -44,7 +45,7 @@ class Peers(Computation[None]):
             for name in self.wanted.focus
             if name.replace(" ", "") not in {each.replace(" ", "") for each in known}
         ]
-        return Output(findings=[unlike, _imprecise(slopes, fleet.numbered("remarks"))], notices=notices)
+        return Output(findings=[unlike, _imprecise(slopes, fleet)], notices=notices)
 
     def _slopes(self, fleet: Fleet, own: Frames) -> pl.DataFrame:
         coefficients = fleet.summary.coefficients
@@ -94,16 +95,22 @@ def _unlike_others(slopes: pl.DataFrame, cutoff: float) -> Found:
     return _worst("unlike_others", far.with_columns(above=estimate > high))
 
 
-def _imprecise(slopes: pl.DataFrame, remarks: pl.DataFrame | None) -> Found:
+def _imprecise(slopes: pl.DataFrame, fleet: Fleet) -> Found:
     """An interval far wider than the others', and wide enough to hold nearly all their estimates."""
     usual, spread = pl.col("usual_error"), (pl.col("high") - pl.col("low")) / NORMAL_IQR
     threshold = pl.max_horizontal(FAR_LESS_CERTAIN * usual, "error_fence", 2 * spread)
     wide = slopes.with_columns(urgency=pl.col("std_error") / threshold, ratio=pl.col("std_error") / usual)
     wide = wide.filter(pl.col("urgency") >= 1, usual > 0)
-    if remarks is not None:  # An interval that a misfit has widened is no finding of its own.
+    if wide.height and (remarks := fleet.numbered("remarks")) is not None:
+        # An interval that a misfit has widened is no finding of its own. What a gross misfit leaves is seldom
+        # noise either, so there only the rows and their range count.
+        sigma, inflation = pl.col("sigma"), pl.col("inflation").fill_null(1).clip(1)
+        groups = fleet.summary.glance.select(sigma, pl.Series(SET, fleet.sets))
+        noisier = groups.select(sigma / Fellows.of(fleet.model).quantile(sigma, 0.5)).to_series()
         inflated = remarks.select(pl.col(GROUP).cast(wide.schema[GROUP]), "inflation").drop_nulls()
-        wide = wide.join(inflated, on=GROUP, how="left")
-        wide = wide.with_columns(pl.col("urgency") / pl.col("inflation").fill_null(1).clip(1))
+        wide = wide.with_columns(noisier=noisier.gather(wide[GROUP])).join(inflated, on=GROUP, how="left")
+        gross = pl.when(inflation >= GROSS_INFLATION).then("noisier")
+        wide = wide.with_columns(pl.col("urgency") / pl.max_horizontal(inflation, gross))
     return _worst("imprecise", wide.filter(pl.col("urgency") >= 1))
 
 
