@@ -17,7 +17,7 @@ from regpipe.tables.part import Part
 
 MIN_GROUPS = 5
 FAR_OUT = 3  # Tukey's outer fences, in interquartile ranges beyond the quartiles
-GROSS_INFLATION = 2
+GROSS_INFLATION = 1.5  # of sigma: the misfit holds over half the scatter
 FAR_LESS_CERTAIN = 6  # times the usual standard error
 IQR_EFFICIENCY = 0.37  # for a normal spread, against the standard deviation
 
