@@ -17,7 +17,9 @@ def table(levels, seed=0, rows=240, groups=3):
     columns = {"g": np.repeat(range(groups), rows), "k": level, "x": x, "z": z, "w": np.exp(z)}
     frame = pl.DataFrame(columns | {"y": x + np.sin(level) + noise, "h": random.choice(["a", "b"], len(x))})
     indicators = {f"d{each}": (pl.col("k") == each).cast(pl.Float64) for each in range(levels)}
-    return frame.with_columns(by_level=pl.col("k").sqrt(), near=pl.col("x") + 1e-7 * pl.col("z"), **indicators)
+    return frame.with_columns(
+        by_level=pl.col("k").sqrt(), near=pl.col("x") + 1e-7 * pl.col("z"), **indicators
+    )
 
 
 @pytest.mark.parametrize(
@@ -52,7 +54,9 @@ def test_differences_between_large_means_keep_their_digits():
     frame = table(40, groups=1).with_columns(pl.col("y") + 1e9)
     by_level = [sum(map(Fraction, own["y"])) / own.height for own in frame.sort("k").partition_by("k")]
     exact = [float(by_level[0]), *(float(each - by_level[0]) for each in by_level[1:])]
-    assert regpipe.fit(frame, "y ~ factor(k)").coefficients["estimate"].to_list() == pytest.approx(exact, 1e-13)
+    assert regpipe.fit(frame, "y ~ factor(k)").coefficients["estimate"].to_list() == pytest.approx(
+        exact, 1e-13
+    )
 
 
 def test_no_bit_depends_on_the_other_groups():

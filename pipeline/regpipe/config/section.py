@@ -2,12 +2,27 @@
 
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    GetPydanticSchema,
+    StringConstraints,
+    TypeAdapter,
+    model_validator,
+)
+from pydantic_core import core_schema
 
 T = TypeVar("T")
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 OneOrMore = Annotated[tuple[T, ...], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])]
+# A section whose validator is built only if the config has it. Building them all takes a tenth of a small job.
+WHEN_GIVEN = GetPydanticSchema(
+    lambda kind, _: core_schema.no_info_plain_validator_function(
+        lambda v: TypeAdapter(kind).validate_python(v)
+    )
+)
 
 
 class UnknownKeys(ValueError):

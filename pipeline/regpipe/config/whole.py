@@ -2,7 +2,7 @@
 
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import ByteSize, Field, PositiveInt, PrivateAttr, create_model, field_validator, model_validator
 
@@ -12,7 +12,7 @@ from regpipe.config.delivery import ArchiveConfig, EmailConfig, PublishConfig, W
 from regpipe.config.findings import FindingsConfig
 from regpipe.config.model import ModelConfig
 from regpipe.config.report import Label, ReportConfig
-from regpipe.config.section import OneOrMore, Section, Text
+from regpipe.config.section import WHEN_GIVEN, OneOrMore, Section, Text
 from regpipe.errors import ConfigError
 from regpipe.schema.analysis import Analysis
 from regpipe.schema.roles import Roles
@@ -47,7 +47,7 @@ else:
         "AnalysisSections",
         __base__=Section,
         **{
-            each.name: (each.setting.type, Field(None, alias=each.setting.key))
+            each.name: (Annotated[each.setting.type, WHEN_GIVEN], Field(None, alias=each.setting.key))
             for each in ANALYSES
             if each.setting
         },
@@ -58,17 +58,17 @@ class Config(AnalysisSections):
     title: Text | None = None
     data: DataConfig
     columns: dict[Text, Text] = Field(default_factory=dict)
-    exclude: OneOrMore[ExcludeConfig] = ()
+    exclude: Annotated[OneOrMore[ExcludeConfig], WHEN_GIVEN] = ()
     model: ModelConfig
-    findings: FindingsConfig = FindingsConfig()
+    findings: Annotated[FindingsConfig, WHEN_GIVEN] = FindingsConfig.model_construct()
     labels: dict[str, Label] = Field(default_factory=dict)
-    report: ReportConfig = ReportConfig()
-    output: OutputConfig = OutputConfig()
-    email: EmailConfig | None = None
-    archive: ArchiveConfig | None = None
-    webhook: WebhookConfig | None = None
-    publish: PublishConfig | None = None
-    compute: ComputeConfig = ComputeConfig()
+    report: Annotated[ReportConfig, WHEN_GIVEN] = ReportConfig.model_construct()
+    output: Annotated[OutputConfig, WHEN_GIVEN] = OutputConfig.model_construct()
+    email: Annotated[EmailConfig | None, WHEN_GIVEN] = None
+    archive: Annotated[ArchiveConfig | None, WHEN_GIVEN] = None
+    webhook: Annotated[WebhookConfig | None, WHEN_GIVEN] = None
+    publish: Annotated[PublishConfig | None, WHEN_GIVEN] = None
+    compute: Annotated[ComputeConfig, WHEN_GIVEN] = ComputeConfig.model_construct()
 
     _file: Path = PrivateAttr(Path("config.toml"))
     _output_dir: Path | None = PrivateAttr(None)

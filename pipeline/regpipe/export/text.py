@@ -22,18 +22,18 @@ def write_csv(batches: Iterable[pl.DataFrame], file: Path) -> None:
         stream.write(codecs.BOM_UTF8)  # without it, Excel takes the file for Windows-1252
         for number, batch in enumerate(batches):
             if number == 0:
-                names = _shown(pl.Series(batch.columns))
-                pl.DataFrame([[name] for name in names]).write_csv(stream, include_header=False)
-            shown = pl.DataFrame([_shown(cells.alias(str(place))) for place, cells in enumerate(batch)])
-            shown.write_csv(stream, include_header=False)
+                names = _shown(pl.Series(batch.columns)).to_list()
+                pl.DataFrame([names], orient="row").write_csv(stream, include_header=False)
+            shown = {str(place): _shown(cells) for place, cells in enumerate(batch)}
+            pl.DataFrame(shown).write_csv(stream, include_header=False)
 
 
 def _shown(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Date):
         return cells
-    text = as_text(cells)
+    text = as_text(cells.alias(""))
     if not (text.str.contains(SIGNS).any() and text.str.contains(f"{FORMULA}|{FORMULA_INSIDE}").any()):
         return text
     text = text.str.replace_all(FORMULA_INSIDE, "$1'$2")
     runs = text.str.contains(FORMULA) & ~text.str.contains(NUMBER)
-    return ("'" + text).zip_with(runs.fill_null(False), text).alias(cells.name)
+    return ("'" + text).zip_with(runs.fill_null(False), text)
