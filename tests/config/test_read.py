@@ -131,7 +131,7 @@ def test_a_plain_job_imports_no_library_that_it_does_not_need(tmp_path):
     script = """if True:
         import sys, pathlib, regpipe.config, regpipe.export, regpipe.prepare
         config = regpipe.config.read_config(pathlib.Path("job.toml"))
-        table = regpipe.prepare.open_table(config.data, config.model.roles, config.folder, config.folder, 10**6)
+        table = regpipe.prepare.open_table(config.data, config.roles, config.folder, config.folder, 10**6)
         assert next(table.batches()).height == 1
         print(*{"chardet", "sqlalchemy", "fastexcel", "obstore", "xlsxwriter", "pyarrow"} & set(sys.modules))
     """

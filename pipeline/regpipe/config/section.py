@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 OneOrMore = Annotated[tuple[T, ...], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])]
-# A section whose validator is built only if the config has it. Building them all takes a tenth of a small job.
+# A section whose validator is built only if the config has it, which spares a small job some start-up.
 WHEN_GIVEN = GetPydanticSchema(
     lambda kind, _: core_schema.no_info_plain_validator_function(
         lambda v: TypeAdapter(kind).validate_python(v)

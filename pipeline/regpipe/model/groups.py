@@ -130,7 +130,8 @@ def _run_starts(labels: pl.DataFrame, rows: Ints, threads: int) -> Ints:
     """The places in `rows` whose keys differ from those before."""
 
     def starts(own: slice) -> Ints:
-        return np.flatnonzero(_differs(labels[rows[own.start : own.stop + 1]])) + (own.start + 1)
+        places: Ints = np.flatnonzero(_differs(labels[rows[own.start : own.stop + 1]])) + (own.start + 1)
+        return places
 
     first = np.zeros(min(len(rows), 1), np.intp)
     places: Ints = np.concatenate([first, *in_threads(starts, _stretches(len(rows)), threads)])
