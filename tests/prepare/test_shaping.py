@@ -190,6 +190,11 @@ def test_a_derived_column_may_play_any_role_and_take_an_inputs_name(load):
     }
 
 
+def test_a_derived_column_may_be_a_constant(load):
+    table = load("y\n1\n2\n", keys=["g"], columns={"x": "7 / 2", "g": "'all'"}, where="1 < 2")
+    assert (table["x"], table["g"]) == ([3.5, 3.5], ["all", "all"])
+
+
 def test_a_typo_behind_a_derived_column_is_never_taken_for_a_gap(load):
     text = "t,y\n50,1\n5O,2\n60,3\n"
     with pytest.raises(DataError, match='line 3: t is not a number: "5O"'):
@@ -246,6 +251,7 @@ def test_a_rule_whose_rows_where_removes_has_matched_and_a_list_may_be_empty(loa
         ("id,reason\n,All\n", "would exclude every row"),
         ("id,reason\nS2,Spilt\nS1,\n", "line 3 gives no reason"),
         ("sample,reason\nS2,Spilt\n", 'In out.csv: data.csv has no column "sample"'),
+        ("reason\nAll\n", "would exclude every row"),
         ("id\nS2\n", 'no column "reason"'),
     ],
 )

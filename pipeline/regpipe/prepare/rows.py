@@ -48,7 +48,7 @@ def evaluate(sql: Sql, frame: pl.DataFrame) -> tuple[pl.Series, list[str]]:
             text, faults = cleaned(frame[view(TEXT, name)]), first_flag(frame, [view(FAULT, name)])
             is_missing = values[name].is_null() & ~text.is_in(sql.quoted).fill_null(False)
             texts[name] = text.set(is_missing if faults is None else is_missing & faults.is_null(), None)
-    result, by_value = sql.evaluate(pl.DataFrame(values, height=frame.height), texts)
+    result, by_value = sql.evaluate(pl.DataFrame(values or None, height=frame.height), texts)
     return result, [name for name in sql.names if name in by_value]
 
 
@@ -94,9 +94,8 @@ class Link:
 
 def keys_of(frame: pl.DataFrame, links: Sequence[Link], is_own: bool) -> pl.DataFrame:
     """A column for each link, named by its place."""
-    return pl.DataFrame(
-        {str(n): link.key(frame, is_own) for n, link in enumerate(links)}, height=frame.height
-    )
+    keys = {str(n): link.key(frame, is_own) for n, link in enumerate(links)}
+    return pl.DataFrame(keys or None, height=frame.height)
 
 
 def typed(frame: pl.DataFrame, name: str) -> pl.Series:
