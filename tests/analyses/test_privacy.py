@@ -63,6 +63,7 @@ CASES = [
         "exclusions",
         lambda others, figure: {
             "data": {"path": "data.csv", "id": "id", "censored": "half"},
+            "findings": {"ignore": ["imprecise"]},  # that there is such a finding follows the others
             "exclude": [
                 {"where": f"site = '{others[1]}' AND x < {figure}", "reason": f"{others[1]} was flooded"},
                 {"where": "x = 7", "reason": "Power cut"},

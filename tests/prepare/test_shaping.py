@@ -70,6 +70,7 @@ def test_a_key_held_twice_stops_the_run_only_if_the_data_uses_it(load, files):
             DataError,
             "weather.csv, line 4: date is not a date",
         ),
+        ("id,date,x\n7,01/02/2026,1\n", ON["on"], DataError, r"Under \[\[data.join\]\], set date_format"),
         (WEATHER.replace("2,5", "-999"), ON["on"], DataError, "In weather.csv, x is -999"),
     ],
 )
@@ -193,6 +194,21 @@ def test_a_derived_column_may_play_any_role_and_take_an_inputs_name(load):
 def test_a_derived_column_may_be_a_constant(load):
     table = load("y\n1\n2\n", keys=["g"], columns={"x": "7 / 2", "g": "'all'"}, where="1 < 2")
     assert (table["x"], table["g"]) == ([3.5, 3.5], ["all", "all"])
+
+
+@pytest.mark.parametrize(
+    "test",
+    ["t > current_date", "current_date - t < 9", "month(t) = 1", "upper(t) = 'A'", "greatest(ln(t), 1) > 2"],
+)
+def test_a_column_that_is_empty_tonight_may_be_taken_for_any_kind(load, test):
+    table = load("t,y\n,1\nNA,2\n", where=f"t is null or {test}", columns={"x": "coalesce(t + 1, 0.5)"})
+    assert table["x"] == [0.5, 0.5]
+
+
+def test_wide_files_may_each_bring_their_own_columns(load, files):
+    files(a_csv="g,2001\nA,1\n", b_csv="g,2002\nA,3\n")
+    table = load(path="*.csv", keys=["g"], unpivot={"columns": "20*", "names": "x", "values": "y"})
+    assert table.frame.select("x", "y").drop_nulls().rows() == [(2001, 1), (2002, 3)]
 
 
 def test_a_typo_behind_a_derived_column_is_never_taken_for_a_gap(load):

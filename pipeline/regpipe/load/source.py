@@ -1,6 +1,7 @@
 """What the readers of all formats share: the record of an input, and the pieces that they cut it into."""
 
 import io
+import re
 from collections.abc import Generator
 from dataclasses import dataclass, field
 
@@ -17,6 +18,10 @@ Pieces = Generator[tuple[pl.DataFrame, pl.Series], None, None]  # some rows, and
 
 class UnsettledError(DataError):
     """The data can be read once a key under [data] says how."""
+
+    def under(self, section: str) -> "UnsettledError":
+        """For a table that another section names."""
+        return UnsettledError(re.sub(r"([Uu]nder) \[data\]", rf"\1 {section}", str(self)))
 
 
 class Attention(str):

@@ -23,15 +23,15 @@ class Piece:
     def lines(self) -> pl.Series:
         return self.frame[LINE]
 
+    @property
+    def nulls(self) -> pl.Series:
+        return pl.repeat(None, self.frame.height, dtype=pl.Null, eager=True)
+
     def cells(self, name: str) -> pl.Series:
         """A column, which is empty if this input does not have it."""
         cells: pl.Series | None = self.frame.get_column(name, default=None)
         # Without its name, which Polars would take for a pattern if it were ^a$.
-        return (
-            pl.repeat(None, self.frame.height, dtype=pl.Null, eager=True)
-            if cells is None
-            else cells.alias("")
-        )
+        return self.nulls if cells is None else cells.alias("")
 
     def filter(self, keep: pl.Series) -> "Piece":
         return Piece(self.source, self.frame.filter(keep))

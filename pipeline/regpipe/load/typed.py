@@ -110,6 +110,7 @@ class TypedInput:
         held = [set(own.values()) for source, own in survey.held.items() if source.rows]
         ignored = {name for name in survey.schema if name.startswith(UNNAMED)} | self._bookkeeping()
         shared = [name for name in survey.schema if all(name in own for own in held) and name not in ignored]
+        shared += [name for name in survey.matched if name not in shared]
         numbers = [name for name, column in survey.columns.items() if column.role == "number"]
         last_number = [name for name in shared if survey.schema[name].is_numeric()][-1:]
         return Overlaps(shared, list(survey.matched) or numbers[:1] or last_number, self.has_dates)
@@ -156,7 +157,9 @@ class TypedInput:
             is_text = column.own in shown and shown[column.own].dtype == pl.String
             is_taken_as_shown = column.own in survey.columns or name in survey.request.only_linked
             is_label = is_text and is_taken_as_shown and column.family == "text"
-            beside[view(VALUE, name)] = shown[column.own] if is_label else convert(column, name)
+            values = shown[column.own] if is_label else convert(column, name)
+            # A column that is empty tonight has no type, so SQL may take it for any.
+            beside[view(VALUE, name)] = values if column.contents.filled else piece.nulls
             if is_text:
                 beside[view(TEXT, name)] = shown[column.own]
         if source.laid_out:

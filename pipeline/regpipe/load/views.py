@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from regpipe.config.data import JoinConfig
 from regpipe.load.cells.column import InputColumn
 from regpipe.load.cells.text import as_text
 from regpipe.load.sheet.headers import CENSORED, HELD_OUT
@@ -53,6 +54,7 @@ class BadCells:
         )
         for fault in faults.filter(stops).head(1):
             source, column = self._readers[fault["reader"]]
-            raise UnsettledError(f"{source.place(fault['line'])}: {column.refusal(source, fault['cell'])}")
+            error = UnsettledError(f"{source.place(fault['line'])}: {column.refusal(source, fault['cell'])}")
+            raise error.under("[[data.join]]") if isinstance(source.settings, JoinConfig) else error
         complaints = pl.Series([column.complaint(source) for source, column in self._readers]).gather(readers)
         return complaints + ': "' + cells + '"'

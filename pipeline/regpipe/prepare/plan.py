@@ -11,7 +11,7 @@ import polars as pl
 
 from regpipe.config.data import DataConfig, ExcludeConfig, JoinConfig, Shaping, SourceConfig, UnpivotConfig
 from regpipe.errors import ConfigError, DataError
-from regpipe.load import Request, TypedInput, read_in_memory, read_source
+from regpipe.load import Request, TypedInput, UnsettledError, read_in_memory, read_source
 from regpipe.load.cells.contents import Use
 from regpipe.load.guards.codes import CodeWatch
 from regpipe.load.guards.midnight import MidnightWatch
@@ -258,7 +258,7 @@ class Plan:
             headers=keys | {name: base for name, base in bases.items() if fold(base) in taken},
             asked_by=dict.fromkeys(views, "data.join"),
         )
-        self.side_inputs.append(given := read_source(join, request, *self._places))
+        given = self._read_side(join, request, "[[data.join]]")
         table = self._whole(given, list(keys), where)
         for name, watch in self._watches(given, join).items():
             if isinstance(watch, CodeWatch):
@@ -320,8 +320,14 @@ class Plan:
             pattern_view="sql",
             may_be_empty=True,
         )
-        self.side_inputs.append(given := read_source(config, request, *self._places))
-        return given
+        return self._read_side(config, request, "[[exclude]]")
+
+    def _read_side(self, config: SourceConfig, request: Request, section: str) -> TypedInput:
+        try:
+            self.side_inputs.append(read_source(config, request, *self._places))
+        except UnsettledError as error:
+            raise error.under(section) from None
+        return self.side_inputs[-1]
 
     def _exclude_list(self, given: TypedInput, rule: ExcludeConfig) -> ExcludeList:
         table = self._whole(given, names := list(given.survey.matched))

@@ -24,6 +24,7 @@ COMPARISONS = (*EQUALITIES, *ORDERINGS, exp.Between)
 PATTERNS = (exp.Like, exp.ILike, exp.RegexpLike, exp.DPipe, exp.Trim, exp.Substring)
 TEXT_FUNCTIONS = ("lower", "upper", "length", "left", "right", "substr", "starts_with", "ends_with", "concat")
 ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.IntDiv, exp.Mod, exp.Neg)
+NULL_AWARE = ("coalesce", "ifnull", "if", "nullif", "concat", "concat_ws")
 NOW = ("now", "current_timestamp")
 LONG_ID = r"\d{16,}"  # more digits than a float keeps
 DAY = 86_400_000_000  # microseconds
@@ -102,6 +103,9 @@ class Evaluation:
         used = {each.name: self._known[each.name] for each in node.find_all(exp.Column)}
         frame = pl.select(_broadcast(values).alias(name) for name, values in used.items()) if used else None
         frame = pl.DataFrame({"#": [0]}) if frame is None else frame
+        is_strict = isinstance(node, (*ARITHMETIC, exp.Extract)) or _function(node) not in ("", *NULL_AWARE)
+        if is_strict and any(values.dtype == pl.Null for values in used.values()):
+            return pl.repeat(None, frame.height, dtype=pl.Null, eager=True)
         return frame.sql(f"SELECT ({written(node)}) AS value FROM self").to_series()
 
     def _column(self, node: exp.Column) -> exp.Expr:
@@ -158,7 +162,8 @@ class Evaluation:
                 node.left.replace(self._named(start.cast(MOMENT)))
             return self._named(self._value(node))
         left, right = self._value(node.left), self._value(node.right)
-        if not any(each.dtype in (pl.Date, pl.Datetime) for each in (left, right)):
+        dtypes = (left.dtype, right.dtype)
+        if pl.Null in dtypes or not any(each in (pl.Date, pl.Datetime) for each in dtypes):
             return self._named(self._value(node))
         if isinstance(node, exp.Add) and left.dtype.is_numeric():
             left, right = right, left

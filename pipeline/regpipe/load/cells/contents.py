@@ -115,6 +115,10 @@ class Contents:
         codes = {code for source in self.counts for code in source.settings.missing}
         return without_missing(self.labels["text"], codes, any_case=any_case).drop_nulls()
 
+    @property
+    def filled(self) -> int:
+        return sum(each.filled for each in self.counts.values()) + self.native.total()
+
     def dtypes(self, family: Family) -> list[pl.DataType]:
         """The types of this family that cells arrived in."""
         return [dtype for dtype, count in self.native.items() if count and family_of(dtype) == family]
@@ -129,8 +133,7 @@ class Contents:
             for family in order
         }
         family = max(order, key=counts.__getitem__)
-        count = counts[family]
-        filled = sum(each.filled for each in self.counts.values()) + self.native.total()
+        count, filled = counts[family], self.filled
         if self._role == "number" or not filled:
             return family if count else "number"
         if count == filled:
