@@ -200,3 +200,47 @@ def test_partitions_give_the_same_run(job):
 def test_every_rejected_run_is_named_however_many_there_are():
     frame = pl.concat(run(f"R{n}", [1, 2, 1, 2, 1, 2, 1, 1]) for n in range(40))
     assert len(messages(calibrated(frame, accept="ich-m10"))) == 40
+
+
+def test_without_rules_a_finding_suggests_weights_and_nothing_that_is_refused():
+    random = np.random.default_rng(0)
+    frame = pl.concat(run(f"R{n}", random.normal(1, 0.04, 8)) for n in range(30) for _ in range(3))
+    result = calibrated(frame, weights=None)
+    advice = messages(result, "needs_weights")
+    assert len(advice) > 15 and all('weights = "1 / x^2"' in each for each in advice.values())
+    assert {"outlier", "unequal_spread"} <= set(result.common["finding"])
+    said = " ".join([*result.findings["message"], *result.common["message"]])
+    assert "huber" not in said and "HC3" not in said
+
+
+def test_low_standards_without_a_response_are_no_reason_for_weights():
+    frame = run(factors=[np.nan, np.nan, *[1] * 6]).fill_nan(None)
+    assert calibrated(frame, weights=None).findings.is_empty()
+
+
+def test_a_standard_that_is_far_from_the_others_by_design_is_no_finding():
+    frame = run().with_columns(pl.col("x").replace(1, 0.1), pl.col("y").replace(2.02, 0.202))
+    assert "influence" in regpipe.fit(frame, "y ~ x", weights="1 / x^2").findings["finding"]
+    assert calibrated(frame).findings.is_empty()
+
+
+def test_a_misfit_within_the_tolerance_is_no_finding_under_rules(tmp_path):
+    frame = run(factors=[*WOBBLE[:4], 1.14, *WOBBLE[5:]]).with_columns(pl.col("y").round(6))
+    frame = pl.concat([frame, run()])
+    assert calibrated(frame).findings["finding"].to_list() == ["outlier"]
+    result = calibrated(frame, accept="ich-m10")
+    assert result.findings.is_empty() and "no clear bend" not in text_of(result, tmp_path)
+
+
+def test_a_linearity_study_gets_one_notice_and_no_finding():
+    result = calibrated(pl.concat(run(name, unknowns=[]) for name in "AB"))
+    assert result.findings.is_empty() and "No run has an unknown" in result.notices[-1]
+
+
+@pytest.mark.parametrize(
+    ("controls", "nominal", "words"),
+    [("type = 'qc'", 30, "No row is a control"), ("type = 'QC'", None, "row 9")],
+)
+def test_controls_that_are_not_judged_are_pointed_out(controls, nominal, words):
+    result = calibrated(run(controls=[(nominal, 60)]), controls=controls, accept="ich-m10")
+    assert words in result.notices[-1]

@@ -134,3 +134,13 @@ def test_batches_in_different_partitions_and_owners_of_some_of_them(job):
     assert set(run.table("findings").filter(finding="short_life")["product"]) == {"a", "b", "c"}
     assert set(view.table("findings").filter(finding="short_life")["product"]) == {"a"}
     assert all(set(view.table(name)["product"]) == {"a"} for name in ("shelf_life", "batches", "bounds"))
+
+
+def test_a_stable_attribute_and_a_young_batch_are_no_findings():
+    long = (*MONTHS, 24, 36, 48, 60)
+    lots = [batch("assay", lot, slope=-0.02, months=long, noise=0.1) for lot in range(6)]
+    lots.append(batch("assay", 6, slope=-0.02, months=(0, 1, 2, 3), noise=0.1))
+    lots += [batch("pH", lot, slope=0, months=long, noise=0.1 * lot) for lot in range(3)]
+    plain = regpipe.fit(pl.concat(lots), "y ~ month", ["product", "lot"], compare_within=["product"])
+    assert {"imprecise", "stuck"} <= set(plain.findings["finding"])
+    assert studied(*lots).findings.is_empty()

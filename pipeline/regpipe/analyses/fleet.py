@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +67,12 @@ class Fleet:
         return self.summary.keys
 
     @cached_property
+    def ignored(self) -> list[str]:
+        """The kinds of finding that the user or an analysis does not want."""
+        quiet = (own.quiets(each.settings) for each in self.computations if (own := each.analysis.setting))
+        return list(chain(self.computations[0].wanted.ignore, *quiet))
+
+    @cached_property
     def sets(self) -> Ints:
         """For each group, the number of those that it is compared with: see `model.compare_within`."""
         return set_numbers(self.keys, self.model.compare_within)
@@ -120,7 +127,7 @@ class Fleet:
 
     def table(self, name: str) -> pl.DataFrame | None:
         """Any but `augmented`, as it is published; None where it does not apply."""
-        ignored = self.computations[0].wanted.ignore
+        ignored = self.ignored
         match name:
             case "coefficients" | "glance":
                 return self._published(name, getattr(self, name))

@@ -26,6 +26,8 @@ class Audience(StrEnum):
 
 
 OWNER, SET, TEAM = Audience.OWNER, Audience.SET, Audience.TEAM
+# Parts of findings: a row that is far out and no more, and the advice to use Huber fits or robust errors.
+LEVERAGE, ROBUST_ADVICE = "leverage", "robust advice"
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ class Setting:
     roles: "Callable[[Any, ModelConfig], Roles] | None" = None  # the further columns that it needs
     compare_within: "Callable[[Any, ModelConfig], Iterable[str]] | None" = None  # the default that it sets
     rules_out: tuple[str, ...] = ()  # the analyses that cannot be in the same job
+    # The kinds of finding, or parts of them, that would be false alarms in its work.
+    quiets: Callable[[Any], Iterable[str]] = lambda settings: ()
 
 
 @dataclass(frozen=True)

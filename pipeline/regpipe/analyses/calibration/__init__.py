@@ -6,13 +6,14 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator
 
 from regpipe.config.model import ModelConfig
 from regpipe.config.section import Section, Text
-from regpipe.schema.analysis import OWNER, Analysis, FindingKind, Setting, TableSpec
+from regpipe.schema.analysis import LEVERAGE, OWNER, ROBUST_ADVICE, Analysis, FindingKind, Setting, TableSpec
 from regpipe.schema.roles import Roles
 
 IS_STANDARD, IS_CONTROL = ".standard", ".control"
 CONTROL_LEVELS = 3  # that a narrowed range must hold
 # Why a row is not in the fit.
 UNKNOWN, CONTROL, BLANK, DROPPED = "an unknown", "a control", "a blank", "a dropped standard"
+WITHOUT_UNKNOWNS = "If there were samples, check that they have a response, and no concentration, not even 0."
 
 
 class AcceptanceRules(Section):
@@ -81,6 +82,12 @@ def _roles(settings: CalibrationConfig, model: ModelConfig) -> Roles:
     return Roles(Roles.of(filter(None, [settings.sample]), numbers).by_column, conditions)
 
 
+def _quiets(settings: CalibrationConfig) -> list[str]:
+    """Standards lie far apart by design. Acceptance rules say how large a misfit matters."""
+    misfits = "outlier influence curvature lack_of_fit shift stuck unequal_spread" if settings.accept else ""
+    return [LEVERAGE, ROBUST_ADVICE, "autocorrelation", *misfits.split()]
+
+
 ANALYSIS = Analysis(
     __name__,
     setting=Setting(
@@ -90,6 +97,7 @@ ANALYSIS = Analysis(
         for_owners=lambda settings, _: settings.model_copy(update={"standards": None, "controls": None}),
         check=_check,
         roles=_roles,
+        quiets=_quiets,
     ),
     tables=(
         TableSpec("recoveries", OWNER, OWNER.columns(".row role nominal found error_percent passed used")),
@@ -122,7 +130,7 @@ ANALYSIS = Analysis(
             OWNER,
             "Rejected",
             "The run fails its calibration, so its unknowns should not be reported.",
-            "The run is rejected. {no_curve:It has too few usable standards for a curve. |"
+            "The run is rejected. {no_curve:It has too few usable standards above zero for a curve. |"
             "{turns:Its curve turns within its standards, so one response can mean two concentrations. |"
             "{flat:Its curve is flat: the response does not clearly follow the concentration. |"
             "{few_standards:{standards_ok} of {standards} standards pass, where {share:3}% must. |}"
@@ -135,12 +143,19 @@ ANALYSIS = Analysis(
             '{misses_low: Without weights the fit misses its low standards: try weights = "{weights}".|}',
         ),
         FindingKind(
+            "needs_weights",
+            OWNER,
+            "Needs weights",
+            "Without weights the fit misses its low standards.",
+            "Without weights the fit misses its low standards, and will miss low unknowns too. "
+            'Try weights = "{weights}".',
+        ),
+        FindingKind(
             "no_unknowns",
             OWNER,
             "No unknowns",
             "The run has no sample to read from its curve.",
-            "Every row with a response is a standard or a control, so there is nothing to read from the "
-            "curve. If the run had samples, check that they have no concentration filled in, not even 0.",
+            f"The run has no unknowns. {WITHOUT_UNKNOWNS}",
         ),
     ),
     sets_aside=(UNKNOWN, CONTROL, BLANK, DROPPED),

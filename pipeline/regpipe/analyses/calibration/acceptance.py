@@ -87,7 +87,11 @@ def verdicts(known: pl.DataFrame, runs: pl.DataFrame, rules: AcceptanceRules) ->
         known.lazy()
         .filter(pl.col("passed").is_not_null())
         .group_by(GROUP, "is_control", "nominal")
-        .agg(of=pl.len().cast(pl.Int64), ok=pl.col("passed").sum().cast(pl.Int64))
+        .agg(
+            of=pl.len().cast(pl.Int64),
+            ok=pl.col("passed").sum().cast(pl.Int64),
+            missed=(~pl.col("passed") & pl.col("error_percent").is_not_null()).any(),
+        )
         .join(runs.lazy().select(GROUP, "lowest", "highest"), on=GROUP)
         .with_columns(
             inside=pl.col("nominal").is_between("lowest", "highest"), share=pl.col("ok") / pl.col("of")
@@ -105,7 +109,7 @@ def verdicts(known: pl.DataFrame, runs: pl.DataFrame, rules: AcceptanceRules) ->
             levels_ok=(pl.col("share") >= 0.5).sum(),
             narrowed=(~pl.col("inside") & (pl.col("nominal") > 0)).any(),
             # The top pins an unweighted fit, and leaves the bottom to stray.
-            misses_low=(pl.first("share") < 1)
+            misses_low=pl.col("missed").head(2).all()
             & (pl.last("share") == 1)
             & (pl.last("nominal") >= WIDE_RANGE * pl.first("nominal")),
         )

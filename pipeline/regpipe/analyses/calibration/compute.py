@@ -11,6 +11,7 @@ from regpipe.analyses.calibration import (
     IS_CONTROL,
     IS_STANDARD,
     UNKNOWN,
+    WITHOUT_UNKNOWNS,
     AcceptanceRules,
     CalibrationConfig,
     acceptance,
@@ -18,7 +19,7 @@ from regpipe.analyses.calibration import (
 from regpipe.analyses.calibration.curves import Curves, extremes
 from regpipe.analyses.calibration.unknowns import detection_limits, unknowns
 from regpipe.analyses.computation import Computation, Frames, Output
-from regpipe.analyses.findings import found
+from regpipe.analyses.findings import BEFORE_MISFITS, found
 from regpipe.analyses.fleet import Fleet
 from regpipe.core.arrays import Flags, Floats, Ints
 from regpipe.errors import ConfigError
@@ -32,7 +33,6 @@ from regpipe.tables.part import Part
 IS_UNKNOWN, IS_SOUND = ".unknown", ".sound"  # a sound row is neither excluded by the user nor unreadable
 REASONS = pl.Series([None, UNKNOWN, CONTROL, BLANK, DROPPED])
 ROLES = pl.Series(["standard", "control"])
-REJECTED_URGENCY, NO_UNKNOWNS_URGENCY = 2e6, 1.0
 
 
 class Calibration(Computation[CalibrationConfig]):
@@ -54,9 +54,8 @@ class Calibration(Computation[CalibrationConfig]):
         for name in self.model.parsed.response.columns:
             unknown &= ~np.isnan(values.column(name).high)
         blank = standard & (nominal == 0)
-        if (
-            not self.settings.rules and blank.any()
-        ):  # It is fitted wherever the formula and the weights allow.
+        # Without rules, a blank is fitted wherever the formula and the weights allow.
+        if not self.settings.rules and blank.any():
             nodes = (*(each.argument for each in self.model.parsed.variables), self.model.parsed_weights)
             nodes += (self.model.parsed.response,)
             blank &= ~np.isfinite(sum(values.plain(node) for node in nodes if node and not scale_calls(node)))
@@ -95,7 +94,9 @@ class Calibration(Computation[CalibrationConfig]):
             runs = runs.with_columns(
                 pl.when(False).then(pl.col("accepted", "standards_passed", "controls_passed"))
             )
-        may_weigh = not (self.model.weights or self.model.parsed.response.children)
+        may_weigh = not (
+            self.model.weights or self.model.parsed.response.children or self.settings.limits == "din"
+        )
         runs = runs.with_columns(
             rejected=pl.any_horizontal("no_curve", "turns", "flat", pl.col("accepted").eq_missing(False)),
             misses_low=(pl.col("misses_low") & may_weigh).fill_null(False),
@@ -123,10 +124,24 @@ class Calibration(Computation[CalibrationConfig]):
         figures = {"share": 100.0 * rules.standards, "levels": rules.levels}
         weights = pl.lit(f"1 / {Column(self._amount)}^2")
         findings = [
-            found("rejected", runs.filter("rejected"), REJECTED_URGENCY, weights=weights, **figures),
-            found("no_unknowns", runs.filter(unknowns=0, no_curve=False), NO_UNKNOWNS_URGENCY),
+            found("rejected", runs.filter("rejected"), 2 * BEFORE_MISFITS, weights=weights, **figures),
+            found(
+                "needs_weights", runs.filter("misses_low", rejected=False), BEFORE_MISFITS, weights=weights
+            ),
         ]
-        return Output({**own, **in_order}, findings)
+        notices, known = [], own["recoveries"]
+        if own["unknowns"].height:
+            findings.append(found("no_unknowns", runs.filter(unknowns=0, no_curve=False), 1))
+        else:  # as in a linearity study
+            notices.append(f"No run has an unknown. {WITHOUT_UNKNOWNS}")
+        if (rule := self.settings.controls) and not (known["role"] == "control").any():
+            notices.append(f"No row is a control, since none meets {rule}.")
+        if (rows := known.filter(pl.col("nominal").is_null())[".row"]).len():
+            notices.append(
+                f"Standards and controls without their {self._amount} are neither fitted nor judged: "
+                f"{rows.len():,} in all, first in row {rows.sort()[0]}."
+            )
+        return Output({**own, **in_order}, findings, notices)
 
     def _recoveries(self, part: Part, curves: Curves, rules: AcceptanceRules) -> pl.DataFrame:
         plan, control = part.plan, _flags(part.frame, IS_CONTROL)

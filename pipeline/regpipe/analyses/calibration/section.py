@@ -6,7 +6,6 @@ import polars as pl
 
 from regpipe.analyses.calibration import CalibrationConfig, plots
 from regpipe.analyses.calibration.tables import RunTables, as_typed
-from regpipe.formula import Column
 from regpipe.model.ordering import time_order
 from regpipe.report.content import GroupPage, ReportSection
 from regpipe.report.fitted import Group
@@ -107,10 +106,4 @@ class CalibrationSection(SectionWriter[CalibrationConfig]):
             verdict = f"is {'rejected' if run['rejected'] else 'accepted'} under {by}"
         span = f"{as_typed(run['lowest'])} to {as_typed(run['highest'])}{self.subject.labels.suffix(amount)}"
         narrowed = ", narrowed by the standards that were not fitted" * bool(run["narrowed"])
-        sentences = [f"The run {verdict}. Its range is {span}{narrowed}."]
-        if run["misses_low"] and not run["rejected"]:  # else the finding says so
-            sentences.append(
-                "Without weights, the fit misses its lowest standards, and will miss low unknowns too. "
-                f'Try weights = "1 / {Column(amount)}^2".'
-            )
-        return sentences
+        return [f"The run {verdict}. Its range is {span}{narrowed}."]

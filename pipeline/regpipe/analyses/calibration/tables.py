@@ -52,7 +52,11 @@ class RunTables:
             TableColumn("At least", needed),
             TableColumn("Result", [RESULTS[not run[broken]] for broken in rows]),
         ]
-        note = "" if run["controls"] else "The run has no controls, so only its standards were judged."
+        note = (
+            ""
+            if run["controls"]
+            else "The run has no controls of known concentration, so only its standards were judged."
+        )
         return Table("Acceptance", columns, note)
 
     def unknowns(self, samples: pl.DataFrame) -> Table:

@@ -46,7 +46,8 @@ ANALYSIS = Analysis(
             common="{dated:the row for {when} lies far from the fit. "
             + SHARED_DATE
             + ", and exclude it|a few "
-            'rows lie far from the fit. Check for a code for missing values, or try method = "huber"}.',
+            "rows lie far from the fit. Check for a code for missing values"
+            '{robust:, or try method = "huber"|}}.',
         ),
         FindingKind(
             "influence",
@@ -93,9 +94,10 @@ ANALYSIS = Analysis(
             "Uneven scatter",
             "The scatter is wider in some places, so intervals may mislead.",
             "The scatter is uneven: rows miss the fit by {spread_ratio:times} times as much in one part of "
-            "the data as in the rest ({spread_p:p}). The intervals may mislead; consider standard_errors = "
-            '"HC3", or weights that match the scatter.',
-            common='the scatter is uneven, so the intervals may mislead. Set standard_errors = "HC3".',
+            "the data as in the rest ({spread_p:p}). The intervals may mislead; consider "
+            '{robust:standard_errors = "HC3", or |}weights that match the scatter.',
+            common="the scatter is uneven, so the intervals may mislead. "
+            '{robust:Set standard_errors = "HC3"|Try weights that match it}.',
         ),
         FindingKind(
             "autocorrelation",

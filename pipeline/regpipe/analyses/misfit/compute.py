@@ -16,6 +16,7 @@ from regpipe.core.arrays import Floats
 from regpipe.model.fits import nulled
 from regpipe.model.fitting import FittedBlock
 from regpipe.model.groups import GROUP, with_own_text
+from regpipe.schema.analysis import LEVERAGE, ROBUST_ADVICE
 from regpipe.tables.part import Part
 
 ROWS_PER_COEFFICIENT = 4  # with fewer, some row has high leverage by the design's nature
@@ -59,7 +60,7 @@ class Misfit(Computation[None]):
         groups = judgement.judged(tested, Fellows.of(self.model), fleet.cutoff)
         remarks = judgement.remarks(tested)
         table = remarks.select(GROUP, "finding", "slight", "inflation").sort(GROUP, maintain_order=True)
-        table = table.filter(~c("finding").is_in(self.wanted.ignore))
+        table = table.filter(~c("finding").is_in(fleet.ignored))
         return Output(
             {"remarks": table},
             self._findings(fleet, groups),
@@ -86,7 +87,7 @@ class Misfit(Computation[None]):
             .with_columns(
                 # A factor's rare level has leverage 1 by its nature.
                 roomy=(c("nobs") >= ROWS_PER_COEFFICIENT * (c("nobs") - c("df_residual")))
-                & (not self.design.factors),
+                & (not self.design.factors and LEVERAGE not in fleet.ignored),
                 # A test is null where the errors allow for its fault.
                 spread_p=pl.when(model.standard_errors == "classical").then("spread_p"),
                 serial_p=pl.when(runs_matter).then("serial_p"),
@@ -175,7 +176,7 @@ class Misfit(Computation[None]):
                 response=pl.lit(str(design.formula.response)),
                 **effect("stuck"),
             ),
-            found("unequal_spread", having("spread"), c("spread")),
+            found("unequal_spread", having("spread"), c("spread"), robust=ROBUST_ADVICE not in fleet.ignored),
             found("autocorrelation", having("serial"), c("serial"), positive=c("correlation") > 0),
         ]
 
@@ -197,8 +198,9 @@ class Misfit(Computation[None]):
             [general.filter(~c("slight")), general.filter("slight").join(told, on=GROUP, how="anti")]
         )
         members = pl.concat([dated, general], how="diagonal")
+        robust = ROBUST_ADVICE not in fleet.ignored
         return [
-            shared(kind, own, fleet.sets)
+            Found(kind, shared(kind, own, fleet.sets).rows.with_columns(robust=robust))
             for (kind,), own in sorted(members.partition_by("finding", as_dict=True).items())
         ]
 

@@ -6,7 +6,7 @@ from regpipe.config.model import ModelConfig
 from regpipe.config.section import Section, Text
 from regpipe.errors import did_you_mean
 from regpipe.formula import Call, Column
-from regpipe.schema.analysis import SET, Analysis, FindingKind, Setting, TableSpec
+from regpipe.schema.analysis import LEVERAGE, ROBUST_ADVICE, SET, Analysis, FindingKind, Setting, TableSpec
 from regpipe.schema.roles import Roles
 
 SIDES = ("lower", "upper")
@@ -27,7 +27,6 @@ class ShelfLifeConfig(Section):
     pooled_mse: bool = True
     extrapolate: Extrapolation = Extrapolation()
     claim: PositiveFloat | None = None
-    attribute: Text | None = None
 
     def study_keys(self, model: ModelConfig) -> list[str]:
         return [key for key in model.group_by if key != self.batch]
@@ -42,14 +41,9 @@ def _check(settings: ShelfLifeConfig, model: ModelConfig) -> None:
             model.require_least_squares("[shelf_life]")
         case _:
             raise ValueError('[shelf_life] needs a formula like "assay ~ month" or "log(assay) ~ month".')
-    for key, name, known in (
-        ("batch", settings.batch, model.group_by),
-        ("attribute", settings.attribute, settings.study_keys(model)),
-    ):
-        if name and name not in known:
-            raise ValueError(
-                f'shelf_life.{key} is "{name}", so model.group_by must name it.{did_you_mean(name, known)}'
-            )
+    if (batch := settings.batch) not in model.group_by:
+        hint = did_you_mean(batch, model.group_by)
+        raise ValueError(f'shelf_life.batch is "{batch}", so model.group_by must name it.{hint}')
     if lower is None and upper is None:
         raise ValueError("[shelf_life] needs a limit: lower, upper or both.")
     if isinstance(lower, float) and isinstance(upper, float) and lower >= upper:
@@ -72,6 +66,8 @@ ANALYSIS = Analysis(
             ]
         ),
         compare_within=ShelfLifeConfig.study_keys,
+        # The protocol sets the times, a young batch has few of them, and a stable attribute repeats itself.
+        quiets=lambda _: (LEVERAGE, ROBUST_ADVICE, "imprecise", "stuck", "autocorrelation"),
     ),
     tables=(
         TableSpec(

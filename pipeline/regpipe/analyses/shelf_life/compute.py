@@ -5,7 +5,7 @@ import polars as pl
 
 from regpipe.analyses import TABLES
 from regpipe.analyses.computation import Computation, Frames, Output
-from regpipe.analyses.findings import found
+from regpipe.analyses.findings import BEFORE_MISFITS, found
 from regpipe.analyses.fleet import Fleet
 from regpipe.analyses.shelf_life import SIDES, ShelfLifeConfig, models
 from regpipe.core.distributions import t_critical
@@ -18,7 +18,7 @@ from regpipe.report.groups import NAME, group_name
 from regpipe.tables.part import Part
 
 STUDY = ".study"
-URGENCY, MOST_NAMED = 1e6, 10
+MOST_NAMED = 10
 NO_BATCH = "none of its batches has the three results, at two times or more, that a line and its bound need"
 
 
@@ -84,8 +84,8 @@ class ShelfLife(Computation[ShelfLifeConfig]):
         return Output(
             {name: table.select(GROUP, *TABLES[name].columns) for name, table in tables.items()},
             [
-                found("short_life", short, URGENCY * (3 - supported / claim)),
-                found("no_shelf_life", lacking, URGENCY),
+                found("short_life", short, BEFORE_MISFITS * (3 - supported / claim)),
+                found("no_shelf_life", lacking, BEFORE_MISFITS),
             ],
             _left_out(fleet.keys.filter(fleet.summary.glance["status"] != "ok")),
             keyed_by={"shelf_life": keys},
@@ -109,10 +109,7 @@ class ShelfLife(Computation[ShelfLifeConfig]):
         settings, level, response = self.settings, self.model.level, self.model.parsed.response
         study = np.unique(batches[STUDY].to_numpy(), return_inverse=True)[1]
         own = models.BatchLines(*(batches[name].to_numpy() for name in models.BatchLines.__annotations__))
-        p_values = (
-            [each.p_value for each in models.tests(own, study).values()] if len(study) else [own.df] * 2
-        )
-        model, lines = models.chosen(own, study, p_values, settings.pool_alpha, settings.pooled_mse)
+        model, lines, p_values = models.chosen(own, study, settings.pool_alpha, settings.pooled_mse)
         lower, upper = (batches[side].to_numpy() for side in SIDES)
         t = np.where(
             np.isnan(lower + upper), t_critical(2 * level - 1, lines.df), t_critical(level, lines.df)
@@ -128,8 +125,8 @@ class ShelfLife(Computation[ShelfLifeConfig]):
             "flare": flare,
             "intercept": lines.level - lines.slope * lines.time,
             "shelf_life": np.minimum(low, high),
-            "slopes_p_value": p_values[0][study],
-            "intercepts_p_value": np.where(model < 2, p_values[1][study], np.nan),
+            "slopes_p_value": p_values[0],
+            "intercepts_p_value": p_values[1],
         }
         reached, most = pl.min("last").over(STUDY).clip(0), settings.extrapolate
         return batches.with_columns(

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regpipe.core import pooling
-from regpipe.core.arrays import Floats, Ints
-from regpipe.core.qr import ALIAS_TOLERANCE
+from regpipe.core.arrays import Flags, Floats, Ints, defined
+from regpipe.core.distributions import f_upper
 
 MODELS = ("common", "common_slope", "separate")
 ROUNDING = 1e-13
@@ -25,18 +24,10 @@ class BatchLines:
     df: Floats
 
 
-def tests(own: BatchLines, study: Ints) -> dict[str, pooling.PoolingTest]:
-    """The two tests of the table `pooling`, by study."""
-    ones, mean = np.ones(len(study)), np.column_stack([own.time, own.level])
-    factors = (np.column_stack([ones, own.slope]) * np.sqrt(own.sxx)[:, None])[:, None]
-    pools = pooling.Pools(ones, own.df + 2, own.weight, 2 * ones, own.rss, mean, factors, factors[:, :0])
-    return pooling.pooling_tests(pooling.merged(pools, study), True, np.full((2, 2), ALIAS_TOLERANCE))
-
-
 def chosen(
-    own: BatchLines, study: Ints, p_values: list[Floats], alpha: float, pooled_mse: bool
-) -> tuple[Ints, BatchLines]:
-    """For each batch, its study's place in `MODELS`, and its line under that model."""
+    own: BatchLines, study: Ints, alpha: float, pooled_mse: bool
+) -> tuple[Ints, BatchLines, list[Floats]]:
+    """For each batch: its study's place in `MODELS`, its line under that model, and the two p-values."""
 
     def total(values: Floats) -> Floats:
         return np.asarray(np.bincount(study, values)[study], float)
@@ -54,15 +45,19 @@ def chosen(
     common = BatchLines(time, level, tilt, weight, all_sxx, parallel.rss + levels_ss, df + 2 * (count - 1))
     separate = BatchLines(own.time, own.level, own.slope, own.weight, own.sxx, rss, df) if pooled_mse else own
 
-    # Results without scatter have no test, and differ if they do so at all.
     noise = ROUNDING**2 * (weight * level**2 + sxx * slope**2)
-    slopes_differ, levels_differ = (
-        np.where(np.isnan(p[study]), (count > 1) & (ss > noise), p[study] < alpha)
-        for p, ss in zip(p_values, (slopes_ss, levels_ss), strict=True)
-    )
+
+    def test(ss: Floats, rss: Floats, df: Floats) -> tuple[Floats, Flags]:
+        """Results without scatter have no p-value, and differ if they do so at all."""
+        p = defined((count > 1) & (rss > noise), f_upper(ss / (count - 1) / (rss / df), count - 1, df))
+        return p, np.where(np.isnan(p), (count > 1) & (ss > noise), p < alpha)
+
+    slopes_p, slopes_differ = test(slopes_ss, rss, df)
+    levels_p, levels_differ = test(levels_ss, parallel.rss, parallel.df)
     model = np.where(slopes_differ, 2, levels_differ)
     options = zip(*(vars(each).values() for each in (common, parallel, separate)), strict=True)
-    return model, BatchLines(*(np.choose(model, each) for each in options))
+    lines = BatchLines(*(np.choose(model, each) for each in options))
+    return model, lines, [slopes_p, defined(~slopes_differ, levels_p)]
 
 
 def crossing(lines: BatchLines, waist: Floats, flare: Floats, limit: Floats, side: int) -> Floats:

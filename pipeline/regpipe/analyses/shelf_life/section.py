@@ -163,13 +163,8 @@ class ShelfLifeSection(SectionWriter[ShelfLifeConfig]):
         """Where studies have two keys or more: the attribute that limits each product."""
         if len(names := list(self._keys)) < 2:
             return []
-        wide, labels = (
-            (self.run.manifest.config["data"].get("unpivot") or {}).get("names"),
-            self.subject.labels,
-        )
-        attribute = next(
-            each for each in (self.settings.attribute, wide, "attribute", names[-1]) if each in names
-        )
+        labels, unpivot = self.subject.labels, self.run.manifest.config["data"].get("unpivot") or {}
+        attribute = next(each for each in (unpivot.get("names"), "attribute", names[-1]) if each in names)
         names.remove(attribute)
         keys = [f".key {name}" for name in names]
         products = self._studies.with_columns(
