@@ -1,5 +1,7 @@
 """Shelf life's edges, by arithmetic. test_lab_against_r.py has the ordinary cases."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -144,3 +146,10 @@ def test_a_stable_attribute_and_a_young_batch_are_no_findings():
     plain = regpipe.fit(pl.concat(lots), "y ~ month", ["product", "lot"], compare_within=["product"])
     assert {"imprecise", "stuck"} <= set(plain.findings["finding"])
     assert studied(*lots).findings.is_empty()
+
+
+def test_a_stable_product_is_not_called_a_poor_fit(tmp_path):
+    wobble = pl.Series([0.1, -0.1, 0, 0.1, -0.1, 0.05])
+    result = studied(*(batch("a", lot, slope=0).with_columns(pl.col("y") + wobble) for lot in range(3)))
+    assert result.glance["r_squared"].max() < 0.3
+    assert not re.search("(model|line) explains", text_of(result, tmp_path))

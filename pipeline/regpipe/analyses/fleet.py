@@ -69,7 +69,7 @@ class Fleet:
     @cached_property
     def ignored(self) -> list[str]:
         """The kinds of finding that the user or an analysis does not want."""
-        quiet = (own.quiets(each.settings) for each in self.computations if (own := each.analysis.setting))
+        quiet = (each.analysis.quieted(each.settings) for each in self.computations)
         return list(chain(self.computations[0].wanted.ignore, *quiet))
 
     @cached_property

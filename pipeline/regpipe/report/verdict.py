@@ -9,6 +9,7 @@ from regpipe.report.groups import NAME, group_name
 from regpipe.report.numbers import POOR_FIT, count
 from regpipe.report.words.findings import meaning
 from regpipe.runs.saved import SavedRun
+from regpipe.schema.analysis import LOW_R_SQUARED
 from regpipe.schema.names import beside_keys
 
 MOST_COMMON = 5
@@ -54,7 +55,7 @@ def verdict(run: SavedRun, limit: int = 20) -> Verdict:
         .collect()
     )
     common, wrong = (_own_remarks(run), False) if run.partial else _common(run)
-    poor = not (flagged or wrong) and _explains_little(run)
+    poor = not (flagged or wrong or LOW_R_SQUARED in run.quieted) and _explains_little(run)
     notices, headline = run.manifest.data.attention, _headline(flagged, groups, bool(run.keys))
     if wrong:
         headline = f"{headline}, and many" if flagged else f"Many of the {groups:,} groups"

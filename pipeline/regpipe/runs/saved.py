@@ -9,7 +9,7 @@ from typing import Any, Self
 import polars as pl
 from pydantic import ValidationError
 
-from regpipe.analyses import TABLES
+from regpipe.analyses import ANALYSES, TABLES
 from regpipe.config.model import ModelConfig
 from regpipe.errors import DataError
 from regpipe.runs import checksums
@@ -59,6 +59,12 @@ class SavedRun:
 
     def settings_of(self, analysis: Analysis) -> Any:
         return settings_of(analysis, self.manifest)
+
+    @cached_property
+    def quieted(self) -> set[str]:
+        """See `Setting.quiets`."""
+        quieting = (each for each in ANALYSES if each.setting and each.setting.quiets)
+        return {warning for each in quieting for warning in each.quieted(self.settings_of(each))}
 
     @cached_property
     def keys(self) -> list[str]:

@@ -26,8 +26,8 @@ class Audience(StrEnum):
 
 
 OWNER, SET, TEAM = Audience.OWNER, Audience.SET, Audience.TEAM
-# Parts of findings: a row that is far out and no more, and the advice to use Huber fits or robust errors.
-LEVERAGE, ROBUST_ADVICE = "leverage", "robust advice"
+# Beside findings: a row that is far out and no more, advice to use Huber fits or robust errors, a low R².
+LEVERAGE, ROBUST_ADVICE, LOW_R_SQUARED = "leverage", "robust advice", "low R²"
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,8 @@ class Setting:
     roles: "Callable[[Any, ModelConfig], Roles] | None" = None  # the further columns that it needs
     compare_within: "Callable[[Any, ModelConfig], Iterable[str]] | None" = None  # the default that it sets
     rules_out: tuple[str, ...] = ()  # the analyses that cannot be in the same job
-    # The kinds of finding, or parts of them, that would be false alarms in its work.
-    quiets: Callable[[Any], Iterable[str]] = lambda settings: ()
+    # The kinds of finding, and other warnings, that would be false alarms in its work.
+    quiets: Callable[[Any], Iterable[str]] | None = None
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,9 @@ class Analysis:
     @property
     def own_tables(self) -> list[TableSpec]:
         return [table for table in self.tables if table.name not in ("glance", "augmented")]
+
+    def quieted(self, settings: Any) -> Iterable[str]:
+        return self.setting.quiets(settings) if settings and self.setting and self.setting.quiets else ()
 
     def adds_to(self, table: str) -> bool:
         return any(each.name == table for each in self.tables)

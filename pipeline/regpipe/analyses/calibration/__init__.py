@@ -148,7 +148,7 @@ ANALYSIS = Analysis(
             "Needs weights",
             "Without weights the fit misses its low standards.",
             "Without weights the fit misses its low standards, and will miss low unknowns too. "
-            'Try weights = "{weights}".',
+            'Try weights = "{weights}" first: until then, uneven scatter can pass for a bend or an outlier.',
         ),
         FindingKind(
             "no_unknowns",

@@ -38,9 +38,8 @@ CLOSE_FIT = 0.8  # the R² from which a fit that misses a bend is not called bad
 
 class MisfitSection(SectionWriter[None]):
     def all_clear(self) -> str:
-        for each in self.subject.writers:
-            if each.analysis.setting and "outlier" in each.analysis.setting.quiets(each.settings):
-                return ""
+        if "outlier" in self.run.quieted:
+            return ""
         return "The tests found no clear bend, outlier or other fault; with few rows they can miss one."
 
     def summarised(self, kind: str, findings: pl.DataFrame) -> dict[str, pl.DataFrame] | None:

@@ -6,7 +6,16 @@ from regpipe.config.model import ModelConfig
 from regpipe.config.section import Section, Text
 from regpipe.errors import did_you_mean
 from regpipe.formula import Call, Column
-from regpipe.schema.analysis import LEVERAGE, ROBUST_ADVICE, SET, Analysis, FindingKind, Setting, TableSpec
+from regpipe.schema.analysis import (
+    LEVERAGE,
+    LOW_R_SQUARED,
+    ROBUST_ADVICE,
+    SET,
+    Analysis,
+    FindingKind,
+    Setting,
+    TableSpec,
+)
 from regpipe.schema.roles import Roles
 
 SIDES = ("lower", "upper")
@@ -66,8 +75,8 @@ ANALYSIS = Analysis(
             ]
         ),
         compare_within=ShelfLifeConfig.study_keys,
-        # The protocol sets the times, a young batch has few of them, and a stable attribute repeats itself.
-        quiets=lambda _: (LEVERAGE, ROBUST_ADVICE, "imprecise", "stuck", "autocorrelation"),
+        # The protocol sets the times, a young batch has few of them, and a stable attribute is flat.
+        quiets=lambda _: (LEVERAGE, LOW_R_SQUARED, ROBUST_ADVICE, "imprecise", "stuck", "autocorrelation"),
     ),
     tables=(
         TableSpec(

@@ -111,8 +111,12 @@ class ShelfLifeSection(SectionWriter[ShelfLifeConfig]):
             sentences, plot = self._answer(own[0]), self._plot(*own, group.number, MAIN)
             if own[0]["supported"] is not None and own[0]["model"] != "common":
                 sentences[-1] += f" This batch’s bound {self._meets(batch.row(0, named=True))}."
-            remarks = ["The residuals and the tables are those of this batch’s own line, fitted alone."]
-            page = replace(page, plots=[plot, *page.plots[1:]], sentences=[], remarks=remarks)
+            remarks = [
+                f"{plot.caption} The residuals and tables are those of this batch’s line, fitted alone."
+            ]
+            page = replace(
+                page, plots=[replace(plot, caption=""), *page.plots[1:]], sentences=[], remarks=remarks
+            )
         return replace(
             page, sections=[ReportSection("shelf_life", "", sentences, leads=True), *page.sections]
         )

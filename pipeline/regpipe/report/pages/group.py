@@ -32,6 +32,7 @@ from regpipe.report.words.labels import Labels
 from regpipe.report.words.rows import unused
 from regpipe.report.words.sentences import Wording, poor_fit
 from regpipe.report.words.tables import figures
+from regpipe.schema.analysis import LOW_R_SQUARED
 
 LARGEST_RESIDUALS, MOST_INPUT_COLUMNS, MOST_REASONS, MOST_COEFFICIENTS = 3, 4, 3, 100
 
@@ -64,9 +65,10 @@ def _page(subject: Subject, group: Group, adjusted: bool) -> GroupPage:
         return bare
     plotter = Plotter(shape, labels, group)
     main, by_hand = plotter.main(), _by_hand(shape, labels, group)
+    poor = "" if LOW_R_SQUARED in run.quieted else poor_fit(shape, labels, group)
     return replace(
         bare,
-        note=" ".join(filter(None, [bare.note, poor_fit(shape, labels, group)])),
+        note=" ".join(filter(None, [bare.note, poor])),
         sentences=Wording(shape, labels, group).sentences(),
         remarks=[*remarks(shape, labels, group), *_remarks(shape, group)],
         plots=[

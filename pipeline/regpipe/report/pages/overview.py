@@ -24,6 +24,7 @@ from regpipe.report.words.rows import unused
 from regpipe.report.words.tables import error_kind
 from regpipe.runs.manifest import SAME_INPUT
 from regpipe.runs.saved import SavedRun
+from regpipe.schema.analysis import LOW_R_SQUARED
 
 MOST_PICTURES, MOST_FLAGGED, MOST_NAMES, MOST_INPUTS = 8, 8, 24, 3
 LONGEST_FACT = 130  # ems; run.json has the whole
@@ -43,7 +44,7 @@ def overview(subject: Subject, pages: list[GroupPage], across: ReportSection | N
         judged.headline,
         "" if found.height or judged.common else all_clear or "No fault was found.",
         judged.explains_little,
-        _poor_fits(subject),
+        "" if LOW_R_SQUARED in run.quieted else _poor_fits(subject),
         judged.same_input,
         _kinds(subject, found) if len(flagged) > FEW_FLAGGED else [],
         flagged,
