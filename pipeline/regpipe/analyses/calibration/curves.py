@@ -81,7 +81,7 @@ class Curves:
         return np.asarray(sum((b[at] * each for b, each in zip(self.centred, columns, strict=True)), offset))
 
     def slope(self, x: Floats, at: Ints) -> Floats:
-        if isinstance(self._sole_term, Column):
+        if isinstance(self.sole_term, Column):
             return np.asarray(self.centred[-1][at])
         nudged = self.height(x + NUDGE * 1j, at)  # type: ignore[arg-type]
         # Outside a function's domain, as in log(-1), the imaginary part is large.
@@ -102,21 +102,21 @@ class Curves:
     @cached_property
     def direction(self) -> Floats:
         """1 for a curve that rises all through its standards and -1 for one that falls; else NaN."""
-        points = self._points[FIRST : FIRST + len(AMONG)] if self._sole_term is None else self.lowest[None]
+        points = self._points[FIRST : FIRST + len(AMONG)] if self.sole_term is None else self.lowest[None]
         signs = np.sign(self.slope(points.ravel(), np.resize(self._all, points.size))).reshape(points.shape)
         return defined(self.exists & (np.abs(signs.mean(axis=0)) == 1), signs[0])
 
     @cached_property
     def ends(self) -> tuple[Floats, Floats]:
         """Of the branch that holds the standards."""
-        if self._sole_term is None:
+        if self.sole_term is None:
             return self._end(self._points[FIRST::-1]), self._end(self._points[FIRST + len(AMONG) - 1 :])
-        least = -np.inf if isinstance(self._sole_term, Column) else 0
+        least = -np.inf if isinstance(self.sole_term, Column) else 0
         return np.full(len(self.lowest), least), np.full(len(self.lowest), np.inf)
 
     def solve(self, response: Floats, at: Ints) -> Floats:
         """The concentration with this response, on the branch that holds the standards."""
-        if (term := self._sole_term) is not None:
+        if (term := self.sole_term) is not None:
             level = self.centred[0][at] if self.design.formula.intercept else 0
             u = self.centre[-1][at] + (response - level) / (self.centred[-1] * self.direction**2)[at]
             x = INVERSES[term.function](u) if isinstance(term, Call) else u
@@ -142,7 +142,7 @@ class Curves:
         return np.arange(len(self.lowest))
 
     @cached_property
-    def _sole_term(self) -> Node | None:
+    def sole_term(self) -> Node | None:
         """Where the right side is x or log(x), which need no search."""
         formula = self.design.formula
         if not self.design.has_one_predictor or formula.offsets or formula.variables[0].kind != "value":

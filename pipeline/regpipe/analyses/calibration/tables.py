@@ -63,11 +63,8 @@ class RunTables:
         rows, formula, note = samples.head(MOST_LISTED).to_dicts(), self.model.parsed, ""
 
         def name(row: Record) -> str:
-            return (
-                f"Row {row['.row']}"
-                if row["sample"] is None or not self.settings.sample
-                else cell(row["sample"])
-            )
+            named = self.settings.sample and row["sample"] is not None
+            return cell(row["sample"]) if named else f"Row {row['.row']}"
 
         def result(row: Record) -> str:
             if end := {"below": "lowest", "above": "highest"}.get(row["range"]):

@@ -12,6 +12,7 @@ from regpipe.analyses.calibration.roots import first_root
 from regpipe.core.arrays import Floats, Ints, defined
 from regpipe.core.distributions import t_critical
 from regpipe.errors import DataError
+from regpipe.formula import Column
 from regpipe.load import cleaned
 from regpipe.model.fits import nulled
 from regpipe.model.groups import GROUP
@@ -64,13 +65,7 @@ def unknowns(part: Part, curves: Curves, rows: Ints, settings: CalibrationConfig
 def detection_limits(part: Part, curves: Curves, method: str) -> tuple[Floats, Floats]:
     formula, every = part.plan.design.formula, np.arange(len(curves.lowest))
     zero, df = np.zeros(len(every)), part.results.group("df_residual")
-    is_line = (
-        formula.intercept
-        and not formula.offsets
-        and [each.label for each in formula.terms]
-        == [str(each.argument) for each in formula.variables[:1] if each.column]
-    )
-    if not is_line or formula.response.children:
+    if not (isinstance(curves.sole_term, Column) and formula.intercept) or formula.response.children:
         return zero + np.nan, zero + np.nan
     unit = part.results.group("sigma") / (curves.centred[1] * curves.direction)
     if method == "ich":

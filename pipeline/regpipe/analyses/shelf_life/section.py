@@ -81,12 +81,10 @@ class ShelfLifeSection(SectionWriter[ShelfLifeConfig]):
         if studies.is_empty():
             return [ReportSection("shelf_life", "Shelf life", withheld, leads=True)]
         first = studies.row(0, named=True)
+        answer = self._answer(first)
         if studies.height > 1 and first["supported"] is not None:
-            answer = self._answer(
-                first, f"Of {studies.height:,} studies, {first[NAME]} is the shortest, and"
-            )[:1]
-        else:
-            answer = self._answer(first)
+            subject = f"Of {studies.height:,} studies, {first[NAME]} is the shortest, and"
+            answer = self._answer(first, subject)[:1]
         drawn = studies.drop_nulls("model").head(MOST_PLOTS)
         points, width = self._points(drawn, []), HALF if drawn.height > 1 else WIDE
         plots = [self._plot(study, points, None, width) for study in drawn.iter_rows(named=True)]
@@ -143,25 +141,20 @@ class ShelfLifeSection(SectionWriter[ShelfLifeConfig]):
         ]
 
     def _meets(self, row: Record) -> str:
+        if not row["limit"]:
+            return "meets no limit"
         if row["shelf_life"] == 0:
             return f"is outside the {row['limit']} limit from the start"
-        return (
-            f"meets the {row['limit']} limit at {self._span(row['shelf_life'])}"
-            if row["limit"]
-            else "meets no limit"
-        )
+        return f"meets the {row['limit']} limit at {self._span(row['shelf_life'])}"
 
     def _span(self, time: float) -> str:
         return self._life(time) + self.subject.labels.suffix(self._time)
 
     def _life(self, time: float | None) -> str:
         """Rounding never takes it up to the claim."""
-        rounds_up = time is not None and time < (self.settings.claim or 0) <= float(f"{time:.3g}")
-        return (
-            cell(time, 7 if rounds_up else 3)
-            if time is None or rounds_up or not time % 1
-            else number(time, 3)
-        )
+        if time is None or time < (self.settings.claim or 0) <= float(f"{time:.3g}"):
+            return cell(time, 7)
+        return number(time, 3) if time % 1 else cell(time)
 
     def _products(self) -> list[Table]:
         """Where studies have two keys or more: the attribute that limits each product."""
