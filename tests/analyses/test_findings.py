@@ -78,10 +78,11 @@ def test_exact_fits_of_one_line_are_no_finding():
     assert kinds(regpipe.fit(lines([0.1] * 50, noise=0), "y ~ x", "g")) == []
 
 
-def test_a_group_without_a_fit_comes_before_a_misfit():
-    y = pl.when(pl.col("g") == 0).then(pl.col("x") ** 2).when(pl.col("g") == 1).then("y")
-    result = regpipe.fit(lines([2, 2, 2]).with_columns(y=y), "y ~ x", "g")
-    assert kinds(result)[:2] == [(2, "not_fitted"), (0, "curvature")]
+@pytest.mark.parametrize("checks", [[], [{"name": "Tight", "require": "sigma < 20"}]])
+def test_a_gross_misfit_comes_before_a_group_without_a_fit(checks):
+    y = pl.when(pl.col("g") > 0).then(pl.col("y") + 1e4 * (pl.int_range(pl.len()) == pl.len() - 5))
+    result = regpipe.fit(lines([2, 2, 2]).with_columns(y=y), "y ~ x", "g", checks=checks)
+    assert result.findings["g"].unique(maintain_order=True).to_list() == [2, 0]
 
 
 @pytest.mark.parametrize(("formula", "repeats"), [("y ~ f", 2), ("y ~ f", 3), ("y ~ f + turn", 2)])

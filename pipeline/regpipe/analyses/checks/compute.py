@@ -56,7 +56,7 @@ class Checks(Computation[Sequence[Check]]):
             "check",
             groups.select(GROUP, ".passed", "r_squared", values=_values(check, rule, groups.schema)),
             # Among the groups that miss a check, those that the model describes worst come first.
-            URGENCY[check.severity] * BEFORE_MISFITS + (1 - pl.col("r_squared")).fill_null(1) / 2,
+            URGENCY[check.severity] * BEFORE_MISFITS + (1 - pl.col("r_squared")).fill_null(0) / 2,
             name=pl.lit(check.name),
             subject=pl.lit(check.name),
             undefined=pl.col(".passed").is_null(),

@@ -3,11 +3,11 @@
 import polars as pl
 
 from regpipe.analyses.computation import Computation, Frames, Output
-from regpipe.analyses.findings import BEFORE_MISFITS, found
+from regpipe.analyses.findings import found
 from regpipe.analyses.fleet import Fleet
 from regpipe.schema.names import NOT_FITTED
 
-URGENCY = 3 * BEFORE_MISFITS
+URGENCY = 3.0  # a missing answer misleads nobody, so it comes after one that is plainly wrong
 
 
 class NotFitted(Computation[None]):
