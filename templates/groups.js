@@ -1,6 +1,13 @@
+const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
+
+// An apostrophe keeps a spreadsheet from running a name as a formula. In a cell it is unseen, but copied.
+const isFormula = (text) => /^\s*[=+\-@]/.test(text.normalize("NFKC")) && !Number.isFinite(Number(text));
+const guard = (cell) => {
+  if (isFormula(cell.textContent)) cell.prepend(make("span", { textContent: "'", style: "font-size: 0", ariaHidden: true }));
+};
+
 // Sorts, filters and downloads the table of groups. Without scripts it is a plain table, with no dead controls.
 for (const table of document.querySelectorAll("table.groups")) {
-  const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
   const body = table.tBodies[0];
   const headings = [...table.tHead.rows[0].cells];
   const titles = headings.map((heading) => heading.textContent);
@@ -14,6 +21,7 @@ for (const table of document.querySelectorAll("table.groups")) {
     values: [...row.cells].map((cell, at) =>
       isText[at] ? cell.textContent : "value" in cell.dataset ? Number(cell.dataset.value) : null),
   }));
+  body.querySelectorAll("td.text").forEach(guard);
   const mostShown = groups.length;
   const decimals = titles.map((_, at) =>
     groups.reduce((most, { row }) => Math.max(most, /\.(\d+)$/.exec(row.cells[at].textContent)?.[1].length ?? 0), 0));
@@ -31,6 +39,7 @@ for (const table of document.querySelectorAll("table.groups")) {
     if (!group.row) {
       const cells = group.values.map((value, at) => make("td", { textContent: written(value, at), className: isText[at] ? "text" : "" }));
       (group.row = make("tr")).append(...cells);
+      guard(cells[0]);
     }
     return group.row;
   };
@@ -70,9 +79,8 @@ for (const table of document.querySelectorAll("table.groups")) {
 
   const download = make("button", { textContent: "Download CSV" });
   download.addEventListener("click", () => {
-    // The apostrophe keeps a spreadsheet from running a name as a formula.
     const field = (value) => typeof value !== "string" ? value ?? ""
-      : `"${(/^\s*[=+\-@]/.test(value) && isNaN(value) ? `'${value}` : value).replaceAll('"', '""')}"`;
+      : `"${(isFormula(value) ? `'${value}` : value).replaceAll('"', '""')}"`;
     const lines = [titles, ...matching().map(({ values }) => values)].map((values) => `${values.map(field).join()}\r\n`);
     const file = new Blob(["\ufeff", lines.join("")], { type: "text/csv" });
     make("a", { href: URL.createObjectURL(file), download: "groups.csv" }).click();
@@ -111,6 +119,8 @@ for (const table of document.querySelectorAll("table.groups")) {
   }
   show();
 }
+
+document.querySelectorAll("table:not(.groups) td.text").forEach(guard);
 
 // Where a phone folds a table that needs no headings to sort by, each cell gets its column's name.
 for (const table of document.querySelectorAll("table.folded:not(.groups):has(thead)")) {

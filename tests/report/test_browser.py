@@ -81,16 +81,17 @@ def test_the_first_screen_says_which_group_is_worst_and_why(browser, gapminder, 
     assert sum(map(int, re.findall(r"\((\d+)\)\.", verdict))) == int(verdict.split()[0])
 
 
-def test_tables_paste_as_numbers(browser, twenty):
-    def pasted(selector):
-        browser.open(twenty)
-        browser(f"getSelection().selectAllChildren(all('{selector} tbody')[0])")
-        browser.press("c", holding=CONTROL)
-        browser("document.body.appendChild(document.createElement('textarea')).focus()")
-        browser.press("v", holding=CONTROL)
-        return [line.split("\t") for line in browser("all('textarea')[0].value").strip("\n").split("\n")]
+def pasted(browser, page, selector):
+    browser.open(page)
+    browser(f"getSelection().selectAllChildren(all('{selector} tbody')[0])")
+    browser.press("c", holding=CONTROL)
+    browser("document.body.appendChild(document.createElement('textarea')).focus()")
+    browser.press("v", holding=CONTROL)
+    return [line.split("\t") for line in browser("all('textarea')[0].value").strip("\n").split("\n")]
 
-    groups, coefficients = pasted(".groups"), pasted(".page table")
+
+def test_tables_paste_as_numbers(browser, twenty):
+    groups, coefficients = pasted(browser, twenty, ".groups"), pasted(browser, twenty, ".page table")
     figures = [cell for row in groups for cell in row[1:7]] + [
         cell for row in coefficients for cell in row[1:6]
     ]
@@ -103,7 +104,9 @@ def test_tables_paste_as_numbers(browser, twenty):
 
 def test_the_download_has_every_digit_and_keeps_names_as_text(browser, fitted, lines):
     frame = lines({"=1+1": 2, 'Lower "Mill", east': -3, "Côte": 0.5})
-    browser.open(page_of(fitted(frame, "y ~ x", BY_SITE)))
+    page = page_of(fitted(frame, "y ~ x", BY_SITE))
+    assert pasted(browser, page, ".groups")[0][0] == "'=1+1"
+    browser.open(page)
     slopes = {name: np.polyfit(own["x"], own["y"], 1)[0] for (name,), own in frame.group_by("site")}
     slopes["'=1+1"] = slopes.pop("=1+1")
     assert {row["site"]: float(row["Slope"]) for row in downloaded(browser)} == pytest.approx(
@@ -200,6 +203,17 @@ def test_sorting_and_the_filter_reach_groups_that_are_not_listed(browser, fitted
     monkeypatch.setattr("regpipe.report.pages.group_table.MOST_IN_A_BROWSER", 2_100)
     browser.open(page_of(job, "[report]\nmax_groups = 0"))
     assert "cover the 2,100 of 2,600 groups most in need" in browser("all('caption')[0].innerText")
+
+
+def test_figures_stay_in_place_after_a_right_to_left_name(browser, fitted, lines):
+    browser.open(page_of(fitted(lines({"a": 2}), "y ~ x"), "[labels]\nx = { name = 'درجة' }"), width=1400)
+    places = browser("""["درجة", "95", "confidence"].map((words) => {
+        const text = all('.lead')[0].firstChild, range = new Range(), at = text.data.indexOf(words);
+        range.setStart(text, at);
+        range.setEnd(text, at + words.length);
+        return range.getBoundingClientRect().x;
+    })""")
+    assert places == sorted(places)
 
 
 def test_a_failed_check_reads_as_words(browser, penguins):

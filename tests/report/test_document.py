@@ -242,3 +242,12 @@ def test_each_example_names_data_that_is_shipped_and_credited(config):
     data = (config.parent / tomllib.loads(config.read_text("utf-8"))["data"]["path"]).resolve()
     assert data.exists()
     assert f"| `{data.name}` |" in data.with_name("README.md").read_text("utf-8")
+
+
+def test_the_shared_plots_own_up_to_a_cut_interval_and_name_no_group_without_a_line(fitted, lines):
+    frame = lines({f"site {number}": 2 for number in range(12)})
+    wild = pl.DataFrame({"x": [1.0, 2, 3, 1], "y": [1.0, 90, 5, 1], "site": ["wide"] * 3 + ["lone"]})
+    rendered = fitted(pl.concat([frame, wild]), "y ~ x", BY_SITE).render()
+    assert "Some intervals run past the edge." in rendered.text
+    (shared,) = re.findall(r'alt="The fitted lines on shared axes[^"]*"', rendered.html)
+    assert "lone" not in shared

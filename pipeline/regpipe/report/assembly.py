@@ -15,7 +15,7 @@ from regpipe.engine.progress import Progress
 from regpipe.engine.workers import Workers
 from regpipe.formula import Formula
 from regpipe.report.content import Link, Report, ReportSection
-from regpipe.report.groups import ANCHOR, KEY_SEPARATOR, PAGED, RANK, ranked, spoken_name
+from regpipe.report.groups import ANCHOR, KEY_SEPARATOR, PAGED, RANK, SPOKEN, ranked
 from regpipe.report.model_kind import ModelKind
 from regpipe.report.pages import every_row
 from regpipe.report.pages.card import card, fits_a_card
@@ -45,11 +45,10 @@ def write_report(
     run: SavedRun, config: Config, into: Path, workers: Workers, progress: Progress, formats: Sequence[str]
 ) -> list[str]:
     progress.show("Rendering")
-    labels, theme = (
-        Labels.of(config.labels, run.manifest.data.columns),
-        load_theme(config.report, config.folder),
-    )
-    groups = ranked(run, None if config.report.max_groups == "all" else config.report.max_groups)
+    labels = Labels.of(config.labels, run.manifest.data.columns)
+    theme = load_theme(config.report, config.folder)
+    most_pages = None if config.report.max_groups == "all" else config.report.max_groups
+    groups = ranked(run, most_pages, labels.name(next(iter(run.model.group_by), "")))
     report = _report(run, config.title, labels, groups)
     total = int(groups[PAGED].sum())
     printed: list[Printed] = []
@@ -76,14 +75,8 @@ def write_report(
     if printed:
         from regpipe.report.pdf.binding import bind
 
-        bind(
-            printed[len(blanks) :],
-            printed[0],
-            report.title,
-            theme.paper,
-            config.report.archival,
-            into / "report.pdf",
-        )
+        alphabet, sheets = printed[0], printed[len(blanks) :]
+        bind(sheets, alphabet, report.title, theme.paper, config.report.archival, into / "report.pdf")
     columns = [column.name for column in run.manifest.data.columns]
     unlisted = every_row.unlisted(groups) if config.report.listing else []
     return [*labels.misspellings(columns), *unlisted, *_missing_characters(printed, config.report.archival)]
@@ -99,8 +92,7 @@ def _in_this_process(workers: Workers, stack: ExitStack) -> Workers:
 
 
 def _report(run: SavedRun, title: str | None, labels: Labels, groups: pl.DataFrame) -> Report:
-    named = spoken_name(run.keys, labels.name(next(iter(run.model.group_by), "")))
-    flagged = groups.filter(PAGED).drop_nulls(RANK).select(named, ANCHOR)
+    flagged = groups.filter(PAGED).drop_nulls(RANK).select(SPOKEN, ANCHOR)
     return Report(
         title or _default_title(run.model.parsed, labels),
         run.model.formula,
@@ -140,7 +132,7 @@ def _parts(subject: Subject, settings: ReportConfig, blank: ReportPart) -> Itera
 
 
 def _of_groups(subject: Subject, blank: ReportPart, with_cards: bool) -> Iterator[ReportPart]:
-    run, shape, labels, groups = subject.run, subject.shape, subject.labels, subject.groups
+    run, shape, groups = subject.run, subject.shape, subject.groups
     paged, unfitted = groups.filter(PAGED), pl.col("status").is_in(NOT_FITTED)
     full, briefs = (pages(subject, paged.filter(kind)) for kind in (~unfitted, unfitted))
     first, room = list(islice(full, MOST_PICTURES)), blank.theme.paper.room
@@ -149,11 +141,11 @@ def _of_groups(subject: Subject, blank: ReportPart, with_cards: bool) -> Iterato
         room -= opening_height(blank.report, opening, bool(blank.theme.logo))
         yield replace(blank, overview=opening, pages=tuple(arranged(each, room) for each in first))
         return
-    estimates = comparable(run, shape, labels, groups)
+    estimates = comparable(subject)
     listed = shape, blank.report.group_label, groups, estimates[0] if estimates else None
     on_screen = group_tables(*listed, LISTED_ON_SCREEN, None) if "html" in blank.formats else []
     in_print = group_tables(*listed, LISTED_IN_PRINT, TABLE_ROWS_A_PART) if "pdf" in blank.formats else []
-    compared = across(run, shape, labels, groups, estimates, first)
+    compared = across(subject, estimates, first)
     # A group without a fit takes a few lines, which run on from the table of groups.
     running_on = tuple(islice(briefs, 0 if in_print[1:] else BRIEFS_A_PART))
     yield replace(

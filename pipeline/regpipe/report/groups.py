@@ -18,6 +18,7 @@ WHOLE_TABLE = "All rows"
 KEY_SEPARATOR = " / "
 # Keys keep their users' names, so the report's own columns start with a dot.
 GROUP, NAME, RANK, KINDS, PAGED, ANCHOR = ".group", ".name", ".rank", ".kinds", ".paged", ".anchor"
+SPOKEN = ".spoken"  # see `spoken_name`
 
 Record = dict[str, Any]
 
@@ -85,9 +86,9 @@ def records_of(run: SavedRun, table: str, groups: pl.DataFrame) -> defaultdict[i
     return records(by_group(run, table, groups).collect(engine="streaming"))
 
 
-def ranked(run: SavedRun, most_pages: int | None) -> pl.DataFrame:
+def ranked(run: SavedRun, most_pages: int | None, key_label: str = "") -> pl.DataFrame:
     """All groups, most in need of attention first, with their kinds of finding, and their pages' ids."""
-    groups = numbered(run)
+    groups = numbered(run).with_columns(spoken_name(run.keys, key_label).alias(SPOKEN))
     findings = attach(run.scan("findings"), groups, run.keys).group_by(GROUP)
     kinds = findings.agg(pl.col(RANK).first(), pl.col("finding").unique(maintain_order=True).alias(KINDS))
     groups = groups.join(kinds.collect(), on=GROUP, how="left").sort(RANK, GROUP, nulls_last=True)

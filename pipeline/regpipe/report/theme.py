@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 BUILT_IN = "regpipe"  # the prefix by which an override names the template that it extends
 LARGEST_LOGO = 5_000_000
+# The end of a name in Hebrew or Arabic letters, where an English sentence goes on with a figure.
+BEFORE_A_FIGURE = re.compile(r"(?<=[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc])(?=\s*[(=:;,.]\W*\d.*[A-Za-z])")
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Theme:
             loader=jinja2.ChoiceLoader([overrides, own, jinja2.PrefixLoader({BUILT_IN: own})]),
             autoescape=jinja2.select_autoescape(disabled_extensions=["css", "js"], default=True),
             undefined=jinja2.StrictUndefined,
+            finalize=_left_to_right,
             trim_blocks=True,
             lstrip_blocks=True,
             auto_reload=False,
@@ -63,6 +67,13 @@ class Theme:
                 f"report.templates: {own[-1].filename}, line {own[-1].lineno}: {missing}{error}. "
                 "docs/report.md lists the templates and their variables."
             ) from None
+
+
+def _left_to_right(value: object) -> object:
+    """A figure would else join the right-to-left name before it, and show on its far side."""
+    if type(value) is not str or value.isascii():  # markup has been through here already
+        return value
+    return BEFORE_A_FIGURE.sub("\N{LEFT-TO-RIGHT MARK}", value)
 
 
 def data_url(media_type: str, content: bytes) -> str:

@@ -9,16 +9,7 @@ from regpipe.formula import Term
 from regpipe.report import rows
 from regpipe.report.content import GroupPage, ReportSection
 from regpipe.report.fitted import CURVE_POINTS, X, cells_of, curves, fits_of
-from regpipe.report.groups import (
-    ANCHOR,
-    GROUP,
-    KEY_SEPARATOR,
-    NAME,
-    RANK,
-    attach,
-    group_name,
-    spoken_name,
-)
+from regpipe.report.groups import ANCHOR, GROUP, KEY_SEPARATOR, NAME, RANK, SPOKEN, attach, group_name
 from regpipe.report.model_kind import ModelKind
 from regpipe.report.numbers import count, digits_for, number, percent
 from regpipe.report.pdf.measure import shortened
@@ -41,13 +32,12 @@ from regpipe.report.plots.plot import (
     Style,
     segments,
 )
+from regpipe.report.sections import Subject
 from regpipe.report.words.labels import Labels
-from regpipe.runs.saved import SavedRun
-from regpipe.schema.names import NOT_FITTED
 
 MOST_FORESTS, MOST_NAMED, MOST_INTERVALS, MOST_LINES, MOST_PICKED_OUT = 4, 30, 160, 150, 4
 MOST_SETS = 4
-SPOKEN, SET = ".spoken", ".set"
+SET = ".set"
 HEIGHT = 52  # mm
 
 
@@ -59,8 +49,11 @@ class Estimates:
     groups: pl.DataFrame  # with estimate, conf_low, conf_high and std_error
 
 
-def comparable(run: SavedRun, shape: ModelKind, labels: Labels, groups: pl.DataFrame) -> list[Estimates]:
+def comparable(subject: Subject) -> list[Estimates]:
     """The coefficients that most groups have; slopes before the rest."""
+    run, shape, groups, formula = subject.run, subject.shape, subject.groups, subject.shape.formula
+    if shape.is_curve and not shape.has_slope:  # no one term of a curve says much by itself
+        return []
     estimated = run.scan("coefficients").filter(pl.col("estimate").is_not_null())
     common = (
         estimated.with_row_index(".at")
@@ -71,11 +64,8 @@ def comparable(run: SavedRun, shape: ModelKind, labels: Labels, groups: pl.DataF
         .head(1_000)
         .collect()
     )
-    formula = shape.formula
-    # Each group has its own orthogonal polynomials, and no one term of a curve says much by itself.
+    # Each group has its own orthogonal polynomials.
     own_basis = [v.label for v in formula.variables if v.kind == "poly" and not v.raw]
-    if shape.is_curve and not shape.has_slope:
-        return []
     slopes = {v.label: v for v in formula.variables if v.kind == "value" and v not in shape.factors}
     terms = [
         (term, reference)
@@ -88,14 +78,10 @@ def comparable(run: SavedRun, shape: ModelKind, labels: Labels, groups: pl.DataF
     for term, reference in sorted(terms, key=lambda each: each[0] not in slopes)[:MOST_FORESTS]:
         own = estimated.filter(pl.col("term") == term, pl.col("reference").eq_missing(reference))
         own = attach(own, groups, run.keys).select(GROUP, "estimate", "std_error", "conf_low", "conf_high")
-        title = _title(shape, labels, term, reference)
-        named = groups.select(GROUP, NAME, RANK, ANCHOR, _spoken(run, labels))
+        title = _title(shape, subject.labels, term, reference)
+        named = groups.select(GROUP, NAME, RANK, ANCHOR, SPOKEN)
         found.append(Estimates(title, own.collect().join(named, on=GROUP, maintain_order="left")))
     return found
-
-
-def _spoken(run: SavedRun, labels: Labels) -> pl.Expr:
-    return spoken_name(run.keys, labels.name(run.model.group_by[0])).alias(SPOKEN)
 
 
 def _title(shape: ModelKind, labels: Labels, term: str, reference: str | None) -> str:
@@ -119,19 +105,13 @@ def _title(shape: ModelKind, labels: Labels, term: str, reference: str | None) -
     return term if reference is None else f"{term} against {reference}"
 
 
-def across(
-    run: SavedRun,
-    shape: ModelKind,
-    labels: Labels,
-    groups: pl.DataFrame,
-    estimates: list[Estimates],
-    pages: list[GroupPage],
-) -> ReportSection | None:
+def across(subject: Subject, estimates: list[Estimates], pages: list[GroupPage]) -> ReportSection | None:
     """With `compare_within`, for each of the first few sets of groups by itself."""
+    run, labels = subject.run, subject.labels
     within = [run.keys[run.model.group_by.index(key)] for key in run.model.compare_within]
     if not within:
-        return _side_by_side(run, shape, labels, groups, estimates, pages)
-    fellows = groups.filter(pl.len().over(within) > 1).with_columns(group_name(within).alias(SET))
+        return _side_by_side(subject, estimates, pages)
+    fellows = subject.groups.filter(pl.len().over(within) > 1).with_columns(group_name(within).alias(SET))
     names, plots = fellows[SET].unique(maintain_order=True), []
     for name in names.head(MOST_SETS):
         own = fellows.filter(pl.col(SET) == name)
@@ -139,7 +119,7 @@ def across(
             replace(each, groups=each.groups.join(own, on=GROUP, how="semi", maintain_order="left"))
             for each in estimates[:1]
         ]
-        if section := _side_by_side(run, shape, labels, own, theirs, pages):
+        if section := _side_by_side(replace(subject, groups=own), theirs, pages):
             plots += [
                 replace(plot, width=HALF, caption=f"{shortened(name, 40)}. {plot.caption}")
                 for plot in section.plots
@@ -150,20 +130,17 @@ def across(
 
 
 def _side_by_side(
-    run: SavedRun,
-    shape: ModelKind,
-    labels: Labels,
-    groups: pl.DataFrame,
-    estimates: list[Estimates],
-    pages: list[GroupPage],
+    subject: Subject, estimates: list[Estimates], pages: list[GroupPage]
 ) -> ReportSection | None:
+    shape = subject.shape
     estimates = [each for each in estimates if each.groups.height > 1]
     # A few lines each get a colour, which is then theirs in the forest plot too.
-    fitted = groups.filter(~pl.col("status").is_in(NOT_FITTED))
+    fitted = subject.groups.filter(pl.col("df") > 0)
     few = shape.is_curve and fitted.height <= len(SERIES)
     colours = dict(zip(fitted[GROUP].sort(), SERIES, strict=False)) if few else {}
-    plots = [_forest(shape, labels, each, colours) for each in estimates]
-    if shape.is_curve and (lines := _shared_lines(run, shape, labels, fitted, estimates, pages, colours)):
+    plots = [_forest(shape, subject.labels, each, colours) for each in estimates]
+    if shape.is_curve and fitted.height > 1:
+        lines = _shared_lines(replace(subject, groups=fitted), estimates, pages, colours)
         plots.insert(1, replace(lines, height=plots[0].height) if plots else lines)
     if len(plots) == 1:
         plots = [replace(plots[0], width=WIDE, height=max(plots[0].height, 40))]
@@ -223,6 +200,7 @@ def _forest(shape: ModelKind, labels: Labels, estimates: Estimates, colours: dic
         else "",
         f"{'Rings' if series else 'Diamonds'} mark groups that need attention." if flagged.any() else "",
         "Arrows point to groups off the scale." if beyond.any() else "",
+        "Some intervals run past the edge." if (~beyond & ((low < left) | (high > right))).any() else "",
     ]
     return Plot(
         f"{shortened(estimates.title, 19)}, with {percent(shape.model.level)} intervals",
@@ -265,16 +243,9 @@ def _evenly(ordered: pl.DataFrame, most: int) -> pl.DataFrame:
 
 
 def _shared_lines(
-    run: SavedRun,
-    shape: ModelKind,
-    labels: Labels,
-    fitted: pl.DataFrame,
-    estimates: list[Estimates],
-    pages: list[GroupPage],
-    colours: dict[int, Style],
-) -> Plot | None:
-    if fitted.height < 2:
-        return None
+    subject: Subject, estimates: list[Estimates], pages: list[GroupPage], colours: dict[int, Style]
+) -> Plot:
+    run, shape, labels, fitted = subject.run, subject.shape, subject.labels, subject.groups
     few = bool(colours)
     picked = fitted.sort(GROUP) if few else fitted.drop_nulls(RANK).sort(RANK).head(MOST_PICKED_OUT)
     spread = _evenly(estimates[0].groups.sort("estimate") if estimates else fitted, MOST_LINES)
@@ -288,7 +259,7 @@ def _shared_lines(
     if not few:
         layers.append(Line(np.hstack([x, lifted]).ravel(), np.hstack([y, lifted]).ravel(), FIT, 0.15, 0.4))
     pens = colours.values() or [replace(each, colour=ALERT.colour, marker="") for each in SERIES]
-    styles = list(zip(picked[GROUP], picked.select(_spoken(run, labels))[SPOKEN], pens, strict=False))
+    styles = list(zip(picked[GROUP], picked[SPOKEN], pens, strict=False))
     anchors = dict(picked.select(GROUP, ANCHOR).iter_rows())
     scatter = {page.anchor: page.plots[0].layers for page in pages if page.plots}
     for group, _, style in styles if few else ():
