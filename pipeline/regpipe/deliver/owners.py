@@ -11,6 +11,7 @@ import polars as pl
 
 from regpipe.config.delivery import parse_addresses
 from regpipe.deliver.outcome import some
+from regpipe.load.cells.keys import comparable, spelled_twice
 from regpipe.prepare import read_keyed
 from regpipe.report.groups import NAME, group_name
 from regpipe.report.numbers import count
@@ -124,25 +125,8 @@ def _common_spelling(own: pl.Series, listed: pl.Series) -> tuple[pl.Series, pl.S
         return own_text, listed_text.str.to_lowercase()
     if own.dtype == pl.Datetime:
         return _plain_time(own_text), _plain_time(listed_text)
-    ambiguous = pl.concat([_values_spelled_twice(own_text), _values_spelled_twice(listed_text)]).implode()
-
-    def spelled(text: pl.Series) -> pl.Series:
-        value = _plain_number(text)
-        return pl.select(pl.when(value.is_in(ambiguous)).then(text).otherwise(value)).to_series()
-
-    return spelled(own_text), spelled(listed_text)
-
-
-def _values_spelled_twice(text: pl.Series) -> pl.Series:
-    values = _plain_number(text.drop_nulls().unique())
-    return values.filter(values.is_duplicated())
-
-
-def _plain_number(text: pl.Series) -> pl.Series:
-    """Without idle zeros. As text, since a float cannot tell long serial numbers apart."""
-    return text.str.replace(r"^(-?[0-9]+)(?:\.0*|(\.[0-9]*[1-9])0*)$", "${1}${2}").str.replace(
-        r"^(-?)0+([0-9]+(?:\.[0-9]+)?)$", "${1}${2}"
-    )
+    twice = pl.concat([spelled_twice(own_text), spelled_twice(listed_text)])
+    return comparable(own_text, twice), comparable(listed_text, twice)
 
 
 def _plain_time(text: pl.Series) -> pl.Series:

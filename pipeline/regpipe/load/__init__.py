@@ -7,11 +7,11 @@ on the first rows, and a table of any size takes the same path.
 
 from regpipe.load.cells.text import as_text, cleaned
 from regpipe.load.request import Request
-from regpipe.load.source import Attention, UnsettledError
+from regpipe.load.source import AttentionNotice, UnsettledError
 from regpipe.load.typed import TypedInput, read_in_memory, read_source
 
 __all__ = [
-    "Attention",
+    "AttentionNotice",
     "Request",
     "TypedInput",
     "UnsettledError",

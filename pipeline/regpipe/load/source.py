@@ -24,7 +24,7 @@ class UnsettledError(DataError):
         return UnsettledError(re.sub(r"([Uu]nder) \[data\]", rf"\1 {section}", str(self)))
 
 
-class Attention(str):
+class AttentionNotice(str):
     """A notice that bears on the numbers."""
 
     __slots__ = ()

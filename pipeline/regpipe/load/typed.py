@@ -18,7 +18,7 @@ from regpipe.load.guards.overlap import Overlaps
 from regpipe.load.request import Request
 from regpipe.load.sheet.headers import CENSORED, FILE, HELD_OUT, LINE, UNNAMED
 from regpipe.load.sheet.second_table import refuse_second_header
-from regpipe.load.source import Attention, Pieces, Source, counting
+from regpipe.load.source import AttentionNotice, Pieces, Source, counting
 from regpipe.load.sources import database, files
 from regpipe.load.spool import Piece, Spool
 from regpipe.load.survey import Reader, Survey
@@ -100,7 +100,7 @@ class TypedInput:
                     f"Of the rows of {source.name}, {repeats:,} repeat an earlier file's, and were left out."
                 )
             elif not source.rows and not survey.request.may_be_empty:
-                source.notices.append(Attention(f"{source.name} has no rows of data."))
+                source.notices.append(AttentionNotice(f"{source.name} has no rows of data."))
             source.rows = done[source]
 
     def _overlaps(self) -> Overlaps | None:
@@ -202,7 +202,7 @@ class TypedInput:
     def notices(self) -> list[str]:
         notices = [notice for source in self.survey.sources for notice in source.notices]
         if (more := len(notices) - MOST_NOTICES) > 1:
-            notices.sort(key=lambda notice: not isinstance(notice, Attention))
+            notices.sort(key=lambda notice: not isinstance(notice, AttentionNotice))
             notices[MOST_NOTICES:] = [f"There are {more:,} more notices about the files."]
         for column in self.survey.columns.values():
             contents = column.contents

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from regpipe.errors import DataError
-from regpipe.load import Attention
+from regpipe.load import AttentionNotice
 from regpipe.load.sheet.headers import HELD_OUT, LINE
 from regpipe.load.source import quoted
-from regpipe.prepare.rows import Link, Step, described, first_flag, holds, keys_of, rows
+from regpipe.prepare.rows import KeyLink, Step, described, first_flag, holds, keys_of, rows
 from regpipe.prepare.sql import Sql
 
 MOST_NAMED = 5
@@ -36,14 +36,18 @@ class ExcludeRule(Step):
         return (
             []
             if self._matched
-            else [Attention(f"{self.sql} matches no row, so nothing was excluded as {quoted(self._reason)}.")]
+            else [
+                AttentionNotice(
+                    f"{self.sql} matches no row, so nothing was excluded as {quoted(self._reason)}."
+                )
+            ]
         )
 
 
 class ExcludeList(Step):
     """A file's rules. Each matches the rows that agree with all its filled cells."""
 
-    def __init__(self, name: str, table: pl.DataFrame, reasons: pl.Series, links: Sequence[Link]) -> None:
+    def __init__(self, name: str, table: pl.DataFrame, reasons: pl.Series, links: Sequence[KeyLink]) -> None:
         self._name, self._table, self._reasons, self._links = name, table, reasons, links
         self._rules = keys_of(table, links, is_own=False)
         self._filled = [
@@ -80,4 +84,4 @@ class ExcludeList(Step):
             names = [self._links[int(on)].other for on in self._filled[rule]]
             named.append(f"line {self._table[LINE][rule]} ({described(self._table, names, names, rule)})")
         more = f"; and {len(idle) - MOST_NAMED:,} more" if len(idle) > MOST_NAMED else ""
-        return [Attention(f"In {self._name}, no row matches {'; '.join(named)}{more}.")] if idle else []
+        return [AttentionNotice(f"In {self._name}, no row matches {'; '.join(named)}{more}.")] if idle else []

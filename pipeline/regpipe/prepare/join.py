@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import polars as pl
 
 from regpipe.errors import DataError
-from regpipe.load import Attention
+from regpipe.load import AttentionNotice
 from regpipe.load.sheet.headers import LINE
 from regpipe.load.views import FAULT
-from regpipe.prepare.rows import Link, Step, described, flagged, keys_of, rows
+from regpipe.prepare.rows import KeyLink, Step, described, flagged, keys_of, rows
 
 
 class Join(Step):
@@ -17,7 +17,7 @@ class Join(Step):
         name: str,
         table: pl.DataFrame,
         brought: pl.DataFrame,
-        links: Sequence[Link],
+        links: Sequence[KeyLink],
         headers: Sequence[str],
         mark: str,
     ) -> None:
@@ -65,4 +65,4 @@ class Join(Step):
             raise DataError(f"No row has a match in {self._name}. {ours} has {theirs}. Check the join's on.")
         notice = f"{self._name} has no match for {rows(self._missed)}, where its columns are empty."
         notice += f" The first has {self._example}."
-        return [Attention(notice)] if self._missed else []
+        return [AttentionNotice(notice)] if self._missed else []

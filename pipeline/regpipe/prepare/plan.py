@@ -21,7 +21,7 @@ from regpipe.load.views import FAULT, FLAGS, KINDS, VALUE, BadCells, is_view, mo
 from regpipe.prepare.columns import Derived
 from regpipe.prepare.exclude import ExcludeList, ExcludeRule
 from regpipe.prepare.join import Join
-from regpipe.prepare.rows import Link, LinkSide, Step, first_flag, without
+from regpipe.prepare.rows import KeyLink, LinkSide, Step, first_flag, without
 from regpipe.prepare.sql import Sql
 from regpipe.prepare.unpivot import Unpivot
 from regpipe.prepare.where import RowCondition, Where
@@ -47,7 +47,7 @@ def _uses(sqls: Iterable[Sql]) -> dict[str, Use]:
     return {name: "number" if name in numbers else "sql" for sql in sqls for name in sql.names}
 
 
-class Plan:
+class ShapingPlan:
     """Making it reads all the inputs for the first time."""
 
     def __init__(
@@ -296,9 +296,9 @@ class Plan:
             )
         )
 
-    def _link(self, own: str, other: str, given: TypedInput, table: pl.DataFrame) -> Link:
+    def _link(self, own: str, other: str, given: TypedInput, table: pl.DataFrame) -> KeyLink:
         sides = LinkSide(self.blank, own, self._keys[own]), LinkSide(table, other, given.keys_of(other))
-        return Link(*sides, given.described)
+        return KeyLink(*sides, given.described)
 
     def _whole(self, given: TypedInput, keys: list[str], where: Where | None = None) -> pl.DataFrame:
         """A side table. A key that is a bad date would match nothing, so it is a fault at once."""

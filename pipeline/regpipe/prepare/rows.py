@@ -64,7 +64,7 @@ class LinkSide(NamedTuple):
     keys: pl.Series  # the distinct texts, where they are known
 
 
-class Link:
+class KeyLink:
     """A column of the data and one of another table. Dates match by value, and the rest as keys do."""
 
     def __init__(self, own: LinkSide, other: LinkSide, table: str) -> None:
@@ -92,7 +92,7 @@ class Link:
         )
 
 
-def keys_of(frame: pl.DataFrame, links: Sequence[Link], is_own: bool) -> pl.DataFrame:
+def keys_of(frame: pl.DataFrame, links: Sequence[KeyLink], is_own: bool) -> pl.DataFrame:
     """A column for each link, named by its place."""
     keys = {str(n): link.key(frame, is_own) for n, link in enumerate(links)}
     return pl.DataFrame(keys or None, height=frame.height)

@@ -181,8 +181,8 @@ class Evaluation:
         for side in (node.left, node.right):
             if side.is_string and _converted(pl.Series([side.name]), MOMENT).has_nulls():
                 raise SqlSlip("write a date as '2026-01-31'.")
-        end, start = (_broadcast(_converted(each, MOMENT)) for each in (left, right))
-        return self._named(pl.select(end - start).to_series())
+        later, earlier = (_broadcast(_converted(each, MOMENT)) for each in (left, right))
+        return self._named(pl.select(later - earlier).to_series())
 
     def _compare_by_value(self, node: exp.Expr) -> None:
         for each in list(node.iter_expressions()):

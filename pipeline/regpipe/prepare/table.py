@@ -7,13 +7,13 @@ import polars as pl
 
 from regpipe.config.data import DataConfig, Shaping
 from regpipe.errors import DataError
-from regpipe.load import Attention, Request, TypedInput, read_source
+from regpipe.load import AttentionNotice, Request, TypedInput, read_source
 from regpipe.load.cells.dtypes import kind_of
 from regpipe.load.guards.codes import CodeWatch
 from regpipe.load.sheet.headers import BAD, CENSORED, FILE, HELD_OUT, ID, ROW
 from regpipe.load.source import counting, size_in_memory
 from regpipe.load.views import FAULT, model, view
-from regpipe.prepare.plan import Plan
+from regpipe.prepare.plan import ShapingPlan
 from regpipe.prepare.rows import first_flag, flagged, rows
 from regpipe.prepare.unpivot import Unpivot
 from regpipe.schema.account import Account, ColumnReading
@@ -48,7 +48,7 @@ class PreparedTable:
         places: tuple[Path, Path],
         batch_bytes: int,
     ) -> None:
-        self._plan = plan = Plan(data, shaping, roles, read, places)
+        self._plan = plan = ShapingPlan(data, shaping, roles, read, places)
         self._notices: list[str] = []
         self._id, self._batch_bytes, self._censored = data.id, batch_bytes, 0
         self._rows_per_line = next((len(step.columns) for step in plan.steps if isinstance(step, Unpivot)), 1)
@@ -170,7 +170,7 @@ class PreparedTable:
             removed_by_where=plan.where.removed if plan.where else 0,
             removed_by_empty_cell=plan.where.unknown if plan.where else 0,
             notices=tuple(map(str, notices)),
-            attention=tuple(str(notice) for notice in notices if isinstance(notice, Attention)),
+            attention=tuple(str(notice) for notice in notices if isinstance(notice, AttentionNotice)),
             id_column=plan.own.get(self._id or ""),
             reasons=tuple(sorted(self._reasons)),
             censored=self._rule,

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from regpipe.load import Attention
+from regpipe.load import AttentionNotice
 from regpipe.load.views import FAULT, VALUE, view
 from regpipe.prepare.rows import Step, first_flag, holds, rows
 from regpipe.prepare.sql import Sql
@@ -41,9 +41,9 @@ class Where(Step):
             advice = (
                 f'Add "OR {name} IS NULL" to keep such rows, or "AND {name} IS NOT NULL" if they should go.'
             )
-            return [Attention(f"{removed} only because a cell was empty. {advice}")]
+            return [AttentionNotice(f"{removed} only because a cell was empty. {advice}")]
         undefined = f"{removed} for which it is undefined, as the log of a negative number is."
-        return [Attention(undefined)] if self.unknown else []
+        return [AttentionNotice(undefined)] if self.unknown else []
 
 
 class RowCondition(Step):

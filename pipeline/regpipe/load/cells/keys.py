@@ -3,7 +3,7 @@
 import polars as pl
 
 from regpipe.load.cells.text import as_text, distinct
-from regpipe.load.source import Attention, detached, quoted
+from regpipe.load.source import AttentionNotice, detached, quoted
 
 MOST = 1_000_000  # that are remembered, unless a join needs them all
 MERGED_EVERY = 8  # pieces, each of which stays in memory until then
@@ -70,7 +70,7 @@ def twin_notices(name: str, levels: pl.Series) -> list[str]:
     shown = "; ".join(" and ".join(map(quoted, each[:4])) for each in sets.head(5))
     more = f"; and {len(sets) - 5:,} more" if len(sets) > 5 else ""
     return [
-        Attention(
+        AttentionNotice(
             f"In {name}, some values differ only in letter case, spacing or a full stop and were kept apart: "
             f"{shown}{more}."
         )

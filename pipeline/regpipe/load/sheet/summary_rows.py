@@ -12,7 +12,7 @@ import polars as pl
 
 from regpipe.load.cells.column import InputColumn
 from regpipe.load.sheet.headers import LINE
-from regpipe.load.source import Attention, Source, UnsettledError, quoted
+from regpipe.load.source import AttentionNotice, Source, UnsettledError, quoted
 from regpipe.load.spool import Piece
 
 Floats = npt.NDArray[np.float64]
@@ -177,7 +177,7 @@ class SummaryRows:
     def _speak(self, problem: str, advice: str, stops: bool) -> None:
         if stops:
             raise UnsettledError(f"{problem}\n{advice}")
-        self._source.notices.append(Attention(f"{problem} Such rows were read as data. {advice}"))
+        self._source.notices.append(AttentionNotice(f"{problem} Such rows were read as data. {advice}"))
 
     def _with_sums(self) -> pl.DataFrame:
         suspects = self._suspects.with_row_index("n").with_columns(

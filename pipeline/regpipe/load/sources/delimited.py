@@ -18,7 +18,7 @@ from regpipe.load.sheet.headers import NOTE, has_figure
 from regpipe.load.sheet.last_cell import is_cut, may_be_cut
 from regpipe.load.sheet.text_layout import TextLayout, header_advice, is_word, lay_out, records
 from regpipe.load.source import (
-    Attention,
+    AttentionNotice,
     Pieces,
     Source,
     UnsettledError,
@@ -85,7 +85,7 @@ def read(source: Source, file: Path, wanted: Sequence[str]) -> Pieces:
         notice = f"{source.place(first)} {NOTICES[kind].format(more=more)}"
         # Programs drop an empty last cell of text. Where it is a figure, another may be the one that is gone.
         is_harmless = kind == "words" or (kind == "short" and not parser.layout.ends_in_figures)
-        source.notices.append(notice if is_harmless else Attention(notice))
+        source.notices.append(notice if is_harmless else AttentionNotice(notice))
 
 
 def _end_of_rows(block: bytes) -> int:
@@ -150,14 +150,14 @@ class _RowParser:
         is_short = len(cells) < len(self.names) and "short" not in self.noted and not is_note
         if is_open or is_short or (is_cut_inside and self.layout.last_is_wanted):
             notice = f"{place}, the last, is cut off and was left out: {quoted(text)}. Is the file complete?"
-            self.source.notices.append(Attention(f"{notice} If it is, end the line."))
+            self.source.notices.append(AttentionNotice(f"{notice} If it is, end the line."))
             return
         if is_cut_inside or (is_whole and may_be_cut(cells[-1], above)):
             notice = (
                 f"{place}, the last, may be cut off: it has no line end, and its last cell, "
                 f"{quoted(cells[-1])}, seems short. It was read as it stands."
             )
-            self.source.notices.append(Attention(notice))
+            self.source.notices.append(AttentionNotice(notice))
         yield self.parse(row + b"\n")[:2]
 
     def _regular(
