@@ -98,13 +98,13 @@ def _list_runs(output: Output, console: Console) -> None:
 def _render(config: Config, saved: SavedRun, workers: Workers, console: Console) -> SavedRun:
     with (clock := Stopwatch()).timing("render"):
         notices = report.render(saved, config, saved.folder, workers, console.progress)
-    return _saved(saved, notices, clock)
+    return _saved(saved, notices, clock, report_notices=tuple(notices))
 
 
-def _saved(saved: SavedRun, notices: list[str], clock: Stopwatch) -> SavedRun:
+def _saved(saved: SavedRun, notices: list[str], clock: Stopwatch, **more: object) -> SavedRun:
     manifest = saved.manifest
     update = {"notices": (*manifest.notices, *notices), "timings": manifest.timings | clock.seconds}
-    saved = replace(saved, manifest=manifest.model_copy(update=update))
+    saved = replace(saved, manifest=manifest.model_copy(update=update | more))
     saved.save_manifest()
     return saved
 

@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -251,3 +253,26 @@ def test_the_shared_plots_own_up_to_a_cut_interval_and_name_no_group_without_a_l
     assert "Some intervals run past the edge." in rendered.text
     (shared,) = re.findall(r'alt="The fitted lines on shared axes[^"]*"', rendered.html)
     assert "lone" not in shared
+
+
+def test_a_new_finding_is_not_called_the_worst_of_all(fitted, lines):
+    def night(*curved, file=None):
+        frame = lines(dict.fromkeys("abc", 2), curved, seed=len(curved))
+        return fitted(frame, "y ~ x", BY_SITE + "\n[report]\nformats = []", command="run", file=file)
+
+    later = night("a", "b", file=night("a").file)
+    assert "The worst new finding is for b." in later.render().text
+
+
+def test_a_notice_about_one_rendering_is_not_in_the_next(fitted, lines):
+    settings = "[report]\nformats = ['html']\n[labels]\nflowe = { name = 'Flow' }"
+    job = fitted(lines({"a": 2}).rename({"x": "flow"}), "y ~ flow", settings, command="run")
+    assert any("flowe" in each for each in job.run.manifest.notices)
+    job.file.write_text(job.file.read_text().replace("flowe", "flow"))
+    assert "does not use" not in job.render().text
+
+
+@pytest.mark.slow
+def test_the_verdict_loads_nothing_that_only_pages_need():
+    code = "import sys, regpipe.report.verdict; sys.exit('regpipe.report.content' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

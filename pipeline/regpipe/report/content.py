@@ -123,6 +123,7 @@ class Overview:
     sections: dict[str, ReportSection]
     common: tuple[str, ...]  # what many groups share
     needs_attention: bool
+    new_first: bool  # some findings are new, and lead older ones that may be worse
 
     # Users' templates know these three by name.
     @property

@@ -77,7 +77,7 @@ def verdict(run: SavedRun, limit: int = 20) -> Verdict:
 def _common(run: SavedRun) -> tuple[tuple[str, ...], bool]:
     if not run.has("common"):
         return (), False
-    within = [run.keys[run.model.group_by.index(key)] for key in run.model.compare_within]
+    within = run.set_keys
     message = pl.col(beside_keys("message", run.keys))
     rows = run.table("common").sort(".attention", descending=True, maintain_order=True)
     said = rows.select(group_name(within) + ": " + message if within else message).to_series()

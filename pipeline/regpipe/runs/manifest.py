@@ -40,4 +40,5 @@ class Manifest(Record):
     verdict: str | None = None  # the report's headline; the first release omits it
     needs_attention: bool = False
     notices: tuple[str, ...]  # all of them, the loader's included
+    report_notices: tuple[str, ...] = ()  # those of them that rendering gave
     timings: dict[str, float]  # seconds by stage

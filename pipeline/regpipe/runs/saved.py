@@ -81,6 +81,11 @@ class SavedRun:
             return False
         return (self.folder / f"{table}.parquet").exists()
 
+    @property
+    def set_keys(self) -> list[str]:
+        """`compare_within`, as the tables name its columns."""
+        return [self.keys[self.model.group_by.index(key)] for key in self.model.compare_within]
+
     def scan(self, table: str) -> pl.LazyFrame:
         path = self.folder / f"{table}.parquet"
         files = sorted(path.glob("[!.]*.parquet")) if path.is_dir() else [path]

@@ -49,7 +49,7 @@ class CalibrationSection(SectionWriter[CalibrationConfig]):
         run, model, groups = self.run, self.run.model, self.subject.groups
         time = pl.min(model.order_by or ".row").alias(".time")
         times = attach(run.rows(), groups, run.keys, model.group_by).group_by(GROUP).agg(time)
-        within = [run.keys[model.group_by.index(name)] for name in model.compare_within]
+        within = run.set_keys
         name = group_name([key for key in run.keys if key not in within])
         runs = groups.select(GROUP, ANCHOR, name, group_name(within).alias("set")).join(runs, on=GROUP)
         runs = runs.join(times.collect(engine="streaming"), on=GROUP).sort(GROUP)

@@ -21,7 +21,7 @@ class PoolingSection(SectionWriter[None]):
         if not self.run.has("pooling") or self.run.has("shelf_life"):  # which gives the same tests
             return []
         run, shape, table = self.run, self.subject.shape, self.run.table("pooling")
-        within = [run.keys[run.model.group_by.index(key)] for key in run.model.compare_within]
+        within = run.set_keys
         names = {beside_keys(name, run.keys): name for name in TABLES["pooling"].columns}
         table = table.select(group_name(within), *(pl.col(c).alias(name) for c, name in names.items()))
         sentences = []

@@ -1,33 +1,24 @@
 """One group -> the content of its page."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from regpipe.report.content import GroupPage, Table, TableColumn
+from regpipe.report.content import Finding, GroupPage, Table, TableColumn
 from regpipe.report.fitted import Group, gather
 from regpipe.report.groups import ANCHOR, NAME, Record
 from regpipe.report.model_kind import ModelKind
-from regpipe.report.numbers import (
-    MINUS,
-    Format,
-    cell,
-    cells,
-    count,
-    digits_for,
-    moment,
-    number,
-    within,
-)
+from regpipe.report.numbers import MINUS, Format, cell, cells, count, digits_for, moment, number, within
 from regpipe.report.pdf.layout import TALLEST_MAIN
 from regpipe.report.plots.of_group import Plotter, floats
 from regpipe.report.rows import COUNT, RESIDUAL, passes
 from regpipe.report.sections import Subject
 from regpipe.report.words import tables
 from regpipe.report.words.equation import caption, remarks
-from regpipe.report.words.findings import finding
+from regpipe.report.words.findings import label
 from regpipe.report.words.labels import Labels
 from regpipe.report.words.rows import unused
 from regpipe.report.words.sentences import Wording, poor_fit
@@ -80,6 +71,11 @@ def _page(subject: Subject, group: Group, adjusted: bool) -> GroupPage:
         tables=_tables(subject, group, adjusted) | ({"summaries": by_hand[0]} if by_hand else {}),
         by_hand=by_hand[1] if by_hand else [],
     )
+
+
+def finding(row: Record) -> Finding:
+    message = re.sub(r"\bp ([<=]) ", "p\N{NO-BREAK SPACE}\\1\N{NO-BREAK SPACE}", row["message"])
+    return Finding(row["finding"], label(row["finding"]), message)
 
 
 def _rows(group: Group) -> str:

@@ -5,16 +5,10 @@ from dataclasses import replace
 import polars as pl
 
 from regpipe.analyses import FINDINGS
-from regpipe.report.content import (
-    Flagged,
-    GroupPage,
-    KindSummary,
-    Link,
-    Overview,
-    ReportSection,
-)
+from regpipe.report.content import Flagged, GroupPage, KindSummary, Link, Overview, ReportSection
 from regpipe.report.groups import ANCHOR, NAME, RANK
 from regpipe.report.numbers import POOR_FIT, count
+from regpipe.report.pages.group import finding
 from regpipe.report.pdf.measure import shortened
 from regpipe.report.plots.plot import QUARTER, THIRD, Plot
 from regpipe.report.sections import Subject
@@ -50,11 +44,12 @@ def overview(subject: Subject, pages: list[GroupPage], across: ReportSection | N
         flagged,
         judged.left_out - len(flagged),
         a_row,
-        # The verdict has this one.
-        [each for each in run.manifest.notices if each != SAME_INPUT],
+        # The verdict has the first, and the others were about an earlier rendering.
+        [each for each in run.manifest.notices if each not in (SAME_INPUT, *run.manifest.report_notices)],
         _joined([across, *(section for writer in subject.writers for section in writer.opening())]),
         judged.common,
         judged.needs_attention,
+        ".new" in found.columns and found[".new"].drop_nulls().n_unique() > 1,
     )
 
 
@@ -89,7 +84,7 @@ def _flagged(found: pl.DataFrame, pictured: dict[str, Plot], width: float) -> li
     flagged = []
     for own in first.partition_by(RANK):
         group = Link(own[NAME][0], own[ANCHOR][0])
-        messages = [findings.finding(row) for row in own.iter_rows(named=True)]
+        messages = [finding(row) for row in own.iter_rows(named=True)]
         flagged.append(Flagged(group, messages, plots.get(group.anchor or "")))
     return flagged
 
@@ -136,8 +131,9 @@ def _facts(run: SavedRun) -> list[tuple[str, str]]:
     facts = [("Model", ", ".join(described))]
     facts += [("Scope", "This report covers only your groups.")] if run.partial else _source(run)
     facts.append(("Rows", _rows(run)))
-    if run.keys and set(statuses := {k: n for k, n in manifest.groups.items() if n}) - {"ok"}:
-        facts.append(("Groups", ", ".join(f"{n:,} {STATUSES[status]}" for status, n in statuses.items())))
+    statuses = {words: n for status, words in STATUSES.items() if (n := manifest.groups.get(status))}
+    if run.keys and set(statuses) - {STATUSES["ok"]}:
+        facts.append(("Groups", ", ".join(f"{n:,} {words}" for words, n in statuses.items())))
     return facts
 
 

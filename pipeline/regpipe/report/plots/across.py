@@ -107,8 +107,7 @@ def _title(shape: ModelKind, labels: Labels, term: str, reference: str | None) -
 
 def across(subject: Subject, estimates: list[Estimates], pages: list[GroupPage]) -> ReportSection | None:
     """With `compare_within`, for each of the first few sets of groups by itself."""
-    run, labels = subject.run, subject.labels
-    within = [run.keys[run.model.group_by.index(key)] for key in run.model.compare_within]
+    run, labels, within = subject.run, subject.labels, subject.run.set_keys
     if not within:
         return _side_by_side(subject, estimates, pages)
     fellows = subject.groups.filter(pl.len().over(within) > 1).with_columns(group_name(within).alias(SET))
