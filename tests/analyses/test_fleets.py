@@ -41,6 +41,7 @@ FAULTS = {
     "short tail": (t >= 87, y - 9, "shift", "From 2024-03-28 on"),
     "stretch": (t.is_between(31, 44), y - 6, "shift", "From 2024-02-01 to 2024-02-14"),
     "new slope": (t >= 60, y + 3 * (x - 5), "shift", "follows another slope"),
+    "passing slope": (t.is_between(31, 51), y + 3 * (x - 5), "shift", "From 2024-02-01 to 2024-02-21"),
     "stuck": (t.is_between(31, 44), 9.87, "stuck", "14 rows on end, from 2024-02-01 to 2024-02-14"),
     "two outliers": (t.is_in([9, 50]), y + 20 + t / 5, "outlier", "2 rows lie far"),
     "one outlier": (t == 31, y + 20, "outlier", "The row for 2024-02-01"),
@@ -171,3 +172,44 @@ def test_the_page_marks_a_shift_in_a_group_too_large_to_draw(tmp_path):
     data = data.with_columns(day=pl.col("day").cast(pl.Datetime("us", "Europe/Paris")) + timedelta(hours=1))
     page = regpipe.fit(data, "y ~ x", order_by="day").report(tmp_path / "report.html").read_text()
     assert "Residuals over time" in page and "Diamonds mark the shift" in page
+
+
+@pytest.mark.parametrize(
+    ("where", "value"), [(t >= 60, y + 3 * (x - 5)), (t.is_between(31, 51), y + 3 * (x - 5)), (t >= 30, 7)]
+)
+def test_the_estimate_without_a_stretch_is_that_of_a_refit(where, value):
+    data = fleet().with_columns(z=t * 7 % 11).with_columns(y=y + 2 * pl.col("z"))
+    data = spoiled(data, (g == 3) & where, value)
+    rest = data.filter(g == 3, ~where)
+    slope = np.linalg.lstsq(rest.select(x, "z", pl.lit(1)).to_numpy(), rest["y"].to_numpy())[0][0]
+    result = regpipe.fit(data, "y ~ x + z", "g", order_by="day", findings={"focus": ["x"]})
+    assert f"the estimate for x is {slope:.3g}, not" in only(result)["message"]
+
+
+def test_a_reading_that_is_stuck_everywhere_is_said_once():
+    result = regpipe.fit(spoiled(fleet(), t >= 60, 7), "y ~ x", "g", order_by="day")
+    assert result.findings["finding"].to_list() in ([], ["stuck"])  # the worst may stand out even so
+    assert result.common.select("finding", "groups", ".attention").rows() == [("stuck", 40, True)]
+
+
+@pytest.mark.parametrize(("rows", "formula"), [(7, "y ~ x"), (20, "y ~ x + offset(t / 100)")])
+def test_three_equal_readings_are_stuck_in_a_short_group(rows, formula):
+    data = spoiled(fleet(rows=rows), (g == 3) & (t >= rows - 3), 9.87)
+    assert only(regpipe.fit(data, formula, "g", order_by="t"))["finding"] == "stuck"
+
+
+def test_a_short_run_hides_no_outlier_elsewhere():
+    data = spoiled(spoiled(fleet(), (g == 3) & (t < 4), 9.87), (g == 3) & (t == 50), y + 60)
+    found = regpipe.fit(data, "y ~ x", "g", order_by="t").findings
+    assert set(found.filter(g == 3)["finding"]) >= {"stuck", "outlier"}
+
+
+@pytest.mark.parametrize(("value", "kind"), [(y + (x - 5.5) ** 2, "curvature"), (1000 * y, "unlike_others")])
+def test_a_gross_fault_in_a_large_minority_needs_attention(value, kind):
+    result = regpipe.fit(spoiled(fleet(), g < 14, value), "y ~ x", "g")
+    assert result.common.select("finding", "groups", ".attention").rows() == [(kind, 14, True)]
+
+
+def test_three_of_ten_in_other_units_do_not_hide_one_another():
+    found = regpipe.fit(spoiled(fleet(10), g < 3, 1000 * y), "y ~ x", "g").findings
+    assert sorted(found.filter(finding="unlike_others")["g"]) == [0, 1, 2]

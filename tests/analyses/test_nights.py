@@ -83,3 +83,29 @@ def test_a_fleet_that_is_wrong_as_a_whole_gets_its_mail(job, smtp):
     night(job, rows, email=smtp.settings(when="attention"))
     (mail,) = smtp.mails
     assert "share a fault" in mail.subject and "In 20 of 20 groups, the data bend" in mail.text
+
+
+def test_rows_are_known_again_though_their_last_bits_differ(job):
+    night(job, readings(20).filter(day < 200))
+    found = night(job, readings(20).with_columns(x * (1 + 4e-16), y * (1 - 4e-16)))
+    assert sites(found, "moved") == list(CHANGED)
+
+
+def test_a_short_group_has_shrunk_where_the_others_keep_their_rows(job):
+    night(job, readings(20, 12))
+    assert sites(night(job, readings(20, 12).filter((site != 7) | (day < 4))), "shrunk") == [7]
+
+
+def test_a_huber_fit_knows_its_rows_again(job):
+    job.configure(model={"formula": "y ~ x", "group_by": ["site"], "method": "huber"})
+    rows = readings(20).with_columns(y=y + ((site < 5) & (day >= 200)) * x)
+    night(job, rows.filter(day < 200))
+    assert sites(night(job, rows), "moved") == list(CHANGED)
+
+
+def test_a_shift_at_another_time_is_new(job):
+    job.configure(model={"formula": "y ~ x", "group_by": ["site"], "order_by": "day"})
+    rows = readings(20, 100).with_columns(y=y + 6 * (site.is_in([3, 4]) & day.is_between(20, 29)))
+    night(job, rows)
+    found = night(job, rows.with_columns(y=y + 30 * ((site == 4) & (day >= 90))))
+    assert found.filter(finding="shift").select("site", ".new").rows() == [(4, True), (3, False)]

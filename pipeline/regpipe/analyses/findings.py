@@ -47,11 +47,15 @@ def found(
     return Found(kind, rows.with_columns(pl.col(name[1:]).alias(name) for name in kept))
 
 
+def is_common(groups: pl.Expr, total: pl.Expr) -> pl.Expr:
+    return groups >= pl.max_horizontal(MANY, COMMON_SHARE * total)
+
+
 def shared(kind: str, members: pl.DataFrame, sets: Ints) -> Found:
     """What many groups of a set have, said once. Of a handful, only what is too slight for a finding.
 
     `members` has `.group`, and may have `slight`, `broken` and a shared date, `when`. A fault needs attention
-    where most groups have it, and broken data where many do.
+    where most groups have it, and a gross one where many do.
     """
     usual = {"when": pl.lit(None, pl.String), "slight": pl.lit(False), "broken": pl.lit(True)}
     numbers = sets[members[GROUP].to_numpy()]
@@ -61,7 +65,7 @@ def shared(kind: str, members: pl.DataFrame, sets: Ints) -> Found:
         **{name: value for name, value in usual.items() if name not in members.columns},
     )
     groups, total, when = pl.col("groups"), pl.col("total"), pl.col("when")
-    fleet, many = total >= SMALLEST_FLEET, groups >= pl.max_horizontal(MANY, COMMON_SHARE * total)
+    fleet = total >= SMALLEST_FLEET
     rows = (
         members.filter(fleet | pl.col("slight"))
         .group_by(SET, when)
@@ -71,7 +75,7 @@ def shared(kind: str, members: pl.DataFrame, sets: Ints) -> Found:
             pl.col("slight", "broken").mean() > 0.5,
             groups=pl.len().cast(pl.Int64),
         )
-        .filter(many | when.is_not_null() | ~fleet)
+        .filter(is_common(groups, total) | when.is_not_null() | ~fleet)
         .with_columns(
             dated=when.is_not_null(),
             attention=fleet & ((2 * groups >= total) & when.is_null() | pl.col("broken")),

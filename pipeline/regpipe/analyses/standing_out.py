@@ -32,9 +32,9 @@ class Fellows:
         return self.over(values.quantile(share, "linear"), *more)
 
     def fence(self, size: pl.Expr, ranges: float = 2, *more: str) -> pl.Expr:
-        """So many interquartile ranges above the upper quartile."""
+        """So many interquartile ranges above the upper quartile; a little more, so that equals stay below."""
         low, high = size.quantile(0.25, "linear"), size.quantile(0.75, "linear")
-        return self.over(high + ranges * (high - low), *more)
+        return self.over(high + (ranges * (high - low)).clip(high.abs() / 100), *more)
 
     @property
     def are_a_fleet(self) -> pl.Expr:

@@ -38,14 +38,14 @@ c = pl.col
 
 class Changes(Computation[None]):
     def in_block(self, block: FittedBlock) -> dict[str, Floats]:
-        fit, plan = block.fit.solution, block.plan
-        rows = block.block.rows()[0]
-        values = [pl.Series(each.ravel()) for each in (plan.cells[rows], fit.problem.y)]
-        if self.model.order_by:
-            values.append(plan.rows.values.frame[self.model.order_by].gather(rows.ravel()))
-        identity = pl.DataFrame(dict(zip("xyt", values, strict=False))).hash_rows().to_numpy()
-        draws = sketch(fit, identity.reshape(rows.shape)) / norm(fit.r_inverse)[..., None]
-        return {"sketch": np.rint(STEPS * np.nan_to_num(draws).clip(-8, 8)).astype(np.int16)}
+        fit, frame, rows = block.fit.solution, block.plan.rows.values.frame, block.block.rows()[0]
+        formula = self.model.parsed
+        names = {*formula.response.columns, *formula.predictor_columns, *filter(None, [self.model.order_by])}
+        values = {name: _coarse(frame[name].gather(rows.ravel())) for name in sorted(names)}
+        identity = pl.DataFrame(values).hash_rows().to_numpy()
+        unit_error = norm(fit.r_inverse)
+        draws = np.nan_to_num(sketch(fit, identity.reshape(rows.shape)) / unit_error[..., None])
+        return {"sketch": np.rint(STEPS * draws.clip(-8, 8)).astype(np.int16), "unit_error": unit_error}
 
     def in_partition(self, part: Part) -> Frames:
         groups = part.keys.select(GROUP, constant=nulled(part.results.group("constant")))
@@ -139,6 +139,13 @@ class Changes(Computation[None]):
         )
 
 
+def _coarse(values: pl.Series) -> pl.Series:
+    """Without a float's last bits, which a database's sums and means need not repeat from night to night."""
+    if not values.dtype.is_numeric():
+        return values
+    return pl.Series((values.cast(pl.Float64).to_numpy().view(np.int64) + (1 << 15)) >> 16)
+
+
 def _with_change(both: pl.DataFrame) -> pl.DataFrame:
     """`change` is null where it cannot be judged: without errors, or where the term has changed its sense."""
     shift, now, then = c("estimate") - c("previous"), c("std_error"), c("std_error_then")
@@ -203,9 +210,10 @@ def _moved(fleet: Fleet, both: pl.DataFrame) -> tuple[Found, Found]:
 
 def _shrunk(fleet: Fleet, then: pl.DataFrame) -> tuple[Found, Found]:
     now = fleet.summary.glance.select(GROUP, pl.Series(SET, fleet.sets), now="nobs").filter(c("now") > 0)
-    lost = c("nobs") - c("now")
-    most = (lost > c("now")) & (lost >= SURE_LOSS * (c("nobs") + c("now")).sqrt())
-    urgency = Fellows.of(fleet.model).over_threshold((c("nobs") / c("now")).log(), most, np.log(2) / ALONE)
+    fellows, loss = Fellows.of(fleet.model), (c("nobs") - c("now")) / (c("nobs") + c("now")).sqrt()
+    # Where the other groups' counts hold steady, chance explains less.
+    most = (c("nobs") > 2 * c("now")) & (loss >= SURE_LOSS * fellows.quantile(loss.abs(), 0.75).clip(0.5, 1))
+    urgency = fellows.over_threshold((c("nobs") / c("now")).log(), most, np.log(2) / ALONE)
     groups = now.join(then.filter(c("nobs") > 0), on=GROUP).with_columns(urgency=urgency).filter(most)
     return (
         found("shrunk", groups.filter(c("urgency") >= 1), c("urgency")),

@@ -37,8 +37,8 @@ ANALYSIS = Analysis(
             "Outlier",
             "A row, or a few, lie far from the {fit} that the others follow.",
             "{lone:The {named} lies far {above:above|below} the fit of the other rows, by {distance:times} "
-            "times their usual scatter|{count} rows lie far from the fit of the others, above all the "
-            "{named}} ({outlier_p:p}). Without {lone:it|them} {matters:"
+            "times their usual scatter|{outlier_terms} rows lie far from the fit of the others, above all "
+            "the {named}} ({outlier_p:p}). Without {lone:it|them} {matters:"
             + EFFECT
             + "|the scatter is {outlier_left:3}, "
             "not {sigma:3}}. Check that {lone:it was|they were} recorded correctly"
@@ -68,10 +68,11 @@ ANALYSIS = Analysis(
             "The relation changes at some point in time.",
             "{lasts:From {start} on|From {start} to {end}} ({place}), {turns:{response} follows another "
             "slope than before|{response} lies {amount:3} {above:higher|lower} than the "
-            "{lasts:earlier|other} rows lead one to expect}. {turns:Before then|Allowing for that,} {matters:"
+            "{lasts:earlier|other} rows lead one to expect}. "
+            "{matters:{turns:{lasts:Before then|At other times}|Allowing for that,} "
             + EFFECT
-            + "|the scatter is {shift_left:3}, not {sigma:3}}. Find out what happened then, and fit the "
-            "periods apart.",
+            + "|Allowing for that, the scatter is {shift_left:3}, not {sigma:3}}. Find out what "
+            "happened then, and fit the periods apart.",
             common="{dated:the relation changes at {when}. " + SHARED_DATE + ", and fit the periods apart|"
             "{slight:the relation drifts slightly over time. Do not extend the fit far ahead|the relation "
             "changes over time. Fit a shorter period, or add what changed to the model}}.",
@@ -81,8 +82,8 @@ ANALYSIS = Analysis(
             OWNER,
             "Stuck",
             "The response repeats one reading, as from a sensor that has stopped.",
-            "For {length} rows on end, from {start} to {end}{timed: ({place})|}, {response} repeats one "
-            "reading.{matters: Without them "
+            "For {stuck_length} rows on end, from {start} to {end}{timed: ({place})|}, {response} repeats "
+            "one reading.{matters: Without them "
             + EFFECT
             + ".|} Check whether the sensor or the feed was stuck.",
             common="the response repeats one reading for a stretch. Check whether gaps are filled with the "

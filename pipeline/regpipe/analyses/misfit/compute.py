@@ -1,7 +1,5 @@
 """Gathers each group's evidence, has it judged, and gives the findings their figures."""
 
-from functools import cached_property
-
 import numpy as np
 import polars as pl
 
@@ -9,10 +7,12 @@ from regpipe.analyses.computation import Computation, Frames, Output
 from regpipe.analyses.findings import Found, found, shared
 from regpipe.analyses.fleet import Fleet
 from regpipe.analyses.focus import in_focus
-from regpipe.analyses.misfit import judgement, row_names
+from regpipe.analyses.misfit import judgement
 from regpipe.analyses.misfit.measures import BlockEvidence
+from regpipe.analyses.misfit.row_names import RowNames, name_columns, time_column
 from regpipe.analyses.standing_out import NORMAL_IQR, SET, Fellows
 from regpipe.core.arrays import Floats
+from regpipe.core.evidence.outliers import HIGH_LEVERAGE
 from regpipe.model.fits import nulled
 from regpipe.model.fitting import FittedBlock
 from regpipe.model.groups import GROUP, with_own_text
@@ -33,17 +33,13 @@ c = pl.col
 
 
 class Misfit(Computation[None]):
-    @cached_property
-    def _time(self) -> str | None:
-        return row_names.time_column(self.model, self.columns)
-
     def in_block(self, block: FittedBlock) -> dict[str, Floats]:
-        return BlockEvidence(block, self._time).measures()
+        return BlockEvidence(block, time_column(self.model, self.columns)).measures()
 
     def in_partition(self, part: Part) -> Frames:
         measure, focus = part.results.measure, in_focus(part, self.wanted.focus).to_numpy()
         columns = {name: nulled(measure(name)) for name in NUMBERS}
-        naming = part.frame.select(".row", *row_names.name_columns(self.model, self.columns, part.frame))
+        naming = part.frame.select(".row", *name_columns(self.model, self.columns, part.frame))
         for name in ROWS:
             rows = naming.select(pl.all().gather(nulled(measure(name)).cast(pl.Int64)))
             columns |= {name: rows[".row"], f"{name}_time": rows["time"], f"{name}_name": rows["name"]}
@@ -61,11 +57,9 @@ class Misfit(Computation[None]):
         remarks = judgement.remarks(tested)
         table = remarks.select(GROUP, "finding", "slight", "inflation").sort(GROUP, maintain_order=True)
         table = table.filter(~c("finding").is_in(fleet.ignored))
-        return Output(
-            {"remarks": table},
-            self._findings(fleet, groups),
-            common=self._common(fleet, groups, remarks),
-        )
+        names = RowNames(self.model, self.columns, fleet.around.account)
+        common, robust = self._common(fleet, groups, remarks, names), ROBUST_ADVICE not in fleet.ignored
+        return Output({"remarks": table}, self._findings(groups, names, robust), common=common)
 
     def _tested(self, fleet: Fleet, own: Frames) -> pl.DataFrame:
         return fleet.once(self, lambda: self._with_p_values(fleet, own["evidence"]))
@@ -95,93 +89,66 @@ class Misfit(Computation[None]):
         )
         return judgement.with_p_values(groups, fellows)
 
-    def _findings(self, fleet: Fleet, groups: pl.DataFrame) -> list[Found]:
-        design, names = self.design, row_names.RowNames(self.model, self.columns, fleet.around.account)
-        straight = design.has_one_predictor and design.formula.variables[0].column is not None
-        groups = groups.filter(pl.max_horizontal("rival_urgency", "stuck", "lever", "spread", "serial") >= 1)
+    def _findings(self, groups: pl.DataFrame, names: RowNames, robust: bool) -> list[Found]:
+        design, urgency = self.design, c("rival_urgency")
+        groups = groups.filter(pl.max_horizontal(urgency, "stuck", "lever", "spread", "serial") >= 1)
         if groups.is_empty():
             return []
-        rivals = groups.filter(c("rival_urgency") >= 1)
-        pulling = (c("outlier_terms") == 1) & (c("outlier_hat") >= judgement.HIGH_LEVERAGE)
-
-        def rival(kind: str) -> pl.DataFrame:
-            return rivals.filter(c("rival") == kind)
-
-        def having(urgency: str) -> pl.DataFrame:
-            return groups.filter(c(urgency) >= 1)
-
-        def effect(kind: str) -> dict[str, pl.Expr]:
-            """What the answer would be without these rows."""
-            term = "the estimate for " + c(f"{kind}_term")
-            one = (
-                "the mean" if not design.formula.terms else "the slope" if design.has_one_predictor else None
-            )
-            return {
-                "term": c(f"{kind}_term"),
-                "answer": pl.lit(one) if one and not self.wanted.focus else term,
-                "estimate": c(f"{kind}_estimate"),
-                "without": c(f"{kind}_estimate") + c(f"{kind}_change"),
-                "matters": (c(f"{kind}_errors") >= 0.5).fill_null(False),
-            }
-
-        urgency = c("rival_urgency")
-        outliers = names.one(rival("outlier"), "outlier_row").with_columns(
-            **effect("outlier"),
+        groups = groups.with_columns(
+            c("outlier_terms", "stuck_length").cast(pl.Int64),
+            straight=design.has_one_predictor and design.formula.variables[0].column is not None,
+            weighted=self.model.weights is not None,
+            response=pl.lit(str(design.formula.response)),
+            ratio=c("lack_of_fit_gain") / c("lack_of_fit_left"),
+        )
+        rival = {kind: groups.filter(urgency >= 1, rival=kind) for kind in judgement.RIVALS}
+        stuck, lever, spread, serial = (
+            groups.filter(c(name) >= 1) for name in ("stuck", "lever", "spread", "serial")
+        )
+        outliers = names.one(self._with_effect(rival["outlier"], "outlier"), "outlier_row").with_columns(
+            lone=c("outlier_terms") == 1,
             above=c("outlier_amount") > 0,
             distance=c("outlier_amount").abs() / c("outlier_left"),
         )
-        weighted, count = self.model.weights is not None, c("outlier_terms").cast(pl.Int64)
+        pulling = c("lone") & (c("outlier_hat") >= HIGH_LEVERAGE)
+        lever = names.one(self._with_effect(lever, "outlier"), "lever_row")
+        shifts = names.span(self._with_effect(rival["shift"], "shift"), "shift").with_columns(
+            turns=c("shift_terms") == 2,
+            # The date of a new slope is seldom sharp, and would make it news on many nights.
+            subject=pl.when(c("shift_terms") == 1).then("time"),
+            lasts=c("shift_lasts") == 1,
+            above=c("shift_amount") > 0,
+            amount=c("shift_amount").abs(),
+        )
         return [
-            found("curvature", rival("curvature"), urgency, straight=straight),
+            found("curvature", rival["curvature"], urgency),
+            found("lack_of_fit", rival["lack_of_fit"], urgency),
+            found("outlier", outliers.filter(~pulling), urgency),
+            found("influence", outliers.filter(pulling), urgency, pulling=True, hat="outlier_hat"),
+            found("influence", lever, c("lever"), pulling=False, hat="lever_hat"),
+            found("shift", shifts, urgency),
             found(
-                "lack_of_fit",
-                rival("lack_of_fit"),
-                urgency,
-                ratio=c("lack_of_fit_gain") / c("lack_of_fit_left"),
+                "stuck", names.span(self._with_effect(stuck, "stuck"), "stuck"), c("stuck"), subject="time"
             ),
-            found("outlier", outliers.filter(~pulling), urgency, lone=count == 1, count=count),
-            found(
-                "influence",
-                outliers.filter(pulling),
-                urgency,
-                pulling=True,
-                hat="outlier_hat",
-                weighted=weighted,
-            ),
-            found(
-                "influence",
-                names.one(having("lever"), "lever_row"),
-                c("lever"),
-                pulling=False,
-                hat="lever_hat",
-                weighted=weighted,
-                **effect("outlier"),
-            ),
-            found(
-                "shift",
-                names.span(rival("shift"), "shift"),
-                urgency,
-                turns=c("shift_terms") == 2,
-                lasts=c("shift_lasts") == 1,
-                above=c("shift_amount") > 0,
-                amount=c("shift_amount").abs(),
-                response=pl.lit(str(design.formula.response)),
-                **effect("shift"),
-            ),
-            found(
-                "stuck",
-                names.span(having("stuck"), "stuck"),
-                c("stuck"),
-                length=c("stuck_length").cast(pl.Int64),
-                response=pl.lit(str(design.formula.response)),
-                **effect("stuck"),
-            ),
-            found("unequal_spread", having("spread"), c("spread"), robust=ROBUST_ADVICE not in fleet.ignored),
-            found("autocorrelation", having("serial"), c("serial"), positive=c("correlation") > 0),
+            found("unequal_spread", spread, c("spread"), robust=robust),
+            found("autocorrelation", serial, c("serial"), positive=c("correlation") > 0),
         ]
 
-    def _common(self, fleet: Fleet, groups: pl.DataFrame, remarks: pl.DataFrame) -> list[Found]:
-        names = row_names.RowNames(self.model, self.columns, fleet.around.account)
+    def _with_effect(self, groups: pl.DataFrame, kind: str) -> pl.DataFrame:
+        """What the answer would be without this fault."""
+        design, term, estimate = self.design, c(f"{kind}_term"), c(f"{kind}_estimate")
+        one = "the mean" if not design.formula.terms else "the slope" if design.has_one_predictor else None
+        return groups.with_columns(
+            term=term,
+            answer=pl.lit(one) if one and not self.wanted.focus else "the estimate for " + term,
+            estimate=estimate,
+            without=estimate + c(f"{kind}_change"),
+            matters=(c(f"{kind}_errors") >= 0.5).fill_null(False),
+        )
+
+    def _common(
+        self, fleet: Fleet, groups: pl.DataFrame, remarks: pl.DataFrame, names: RowNames
+    ) -> list[Found]:
         dated = groups.filter(c("date").is_not_null())
         dated = dated.select(
             GROUP,
@@ -190,13 +157,11 @@ class Misfit(Computation[None]):
             slight=False,
             broken=c("dominance") >= judgement.LEAST_SIZE,
         )
-        told = groups.filter(c("rival_urgency") >= 1).select(GROUP)
-        gross = c("finding").is_in(BROKEN_DATA) & (c("dominance") >= judgement.DOMINANT)
+        told = groups.filter(c("rival_urgency") >= 1)[GROUP]
+        gross = c("finding").is_in(judgement.RIVALS) & ~c("slight") & (c("dominance") >= judgement.DOMINANT)
         remarks = remarks.select(GROUP, "finding", "slight", broken=gross | (c("finding") == "stuck"))
         general = remarks.join(dated, on=[GROUP, "finding"], how="anti", maintain_order="left")
-        general = pl.concat(
-            [general.filter(~c("slight")), general.filter("slight").join(told, on=GROUP, how="anti")]
-        )
+        general = general.remove(c("slight") & c(GROUP).is_in(told.implode()))
         members = pl.concat([dated, general], how="diagonal")
         robust = ROBUST_ADVICE not in fleet.ignored
         return [

@@ -7,18 +7,20 @@ import polars as pl
 
 from regpipe.analyses.significance import LARGEST_P, LARGEST_P_IF_GROSS
 from regpipe.analyses.standing_out import ALONE, MANY, MOST_URGENT, Fellows
+from regpipe.core.evidence.outliers import HIGH_LEVERAGE
+from regpipe.core.evidence.shifts import SHORTEST
+from regpipe.core.evidence.stuck import SHORTEST_RUN
 from regpipe.model.groups import GROUP
 
 # Rival explanations of one scatter, of which a group is told only the surest.
 RIVALS = ("curvature", "outlier", "shift", "lack_of_fit")
 LEAST_SIZE, LEAST_HARM = 0.6, 2
 LEAST_JUMP, LEAST_SIZE_WITH_JUMP = 4.25, 0.3
-LEAST_CORRELATION, LEAST_SPREAD_RATIO, LEAST_LEVERAGE_ODDS, LEAST_RUN = 0.4, 2, 15, 4
+LEAST_CORRELATION, LEAST_SPREAD_RATIO, LEAST_LEVERAGE_ODDS = 0.4, 2, 15
 OF_RESPONSE = 0.3  # of its standard deviation: scatter that a misfit must matter against
 GROSS = 1.5  # times the scatter, both the group's and the fleet's
 DOMINANT = 2  # a misfit of this size holds four fifths of the scatter, and makes runs and uneven spread
 FAR_MOVE = 2  # standard errors, and spreads of the fleet
-HIGH_LEVERAGE = 0.5
 PLAIN_STEP = 1e-7
 SHARED_DATE = 0.1  # of the fleet
 
@@ -39,21 +41,34 @@ def with_p_values(groups: pl.DataFrame, fellows: Fellows) -> pl.DataFrame:
     tied = pl.max_horizontal(usual, (c("stuck_ties") + 10 * usual) / (others + 10))
     stuck_p = (c("nobs") * tied ** (c("stuck_length") - 1)).clip(upper_bound=1)
     # Rounded or sorted data has plateaus of its own, so among other ties a run must be a tenth of the rows.
-    long = (10 * c("stuck_length") >= c("nobs")) | (100 * c("stuck_ties") <= others)
-    long &= c("stuck_length") >= LEAST_RUN
+    tenth = (10 * c("stuck_length") >= c("nobs")) & (c("stuck_length") >= SHORTEST_RUN)
+    long = tenth | (100 * c("stuck_ties") <= others) & (c("stuck_length") > SHORTEST_RUN)
+    ends = pl.min_horizontal("stuck_row", "stuck_end"), pl.max_horizontal("stuck_row", "stuck_end")
     alone = c("nobs") * ((c("stuck_ties") + 0.5) / (others + 1)) ** (c("stuck_length") - 1)
     # A curve can always reach one far row, and then explains nearly as much as setting it aside.
     lever = pl.when(c("outlier_hat") >= HIGH_LEVERAGE).then(1.2).otherwise(1)
+    # Far rows that one shift explains about as well lie together, though runs make that shift less sure.
+    together = (c("outlier_terms") >= SHORTEST) & (c("shift_left") <= 1.25 * c("outlier_left"))
+    outlier = (
+        pl.when(together, c("shift_log_p") <= np.log(PLAIN_STEP))
+        .then(0)
+        .otherwise(c("outlier_log_p") * lever)
+    )
     groups = groups.with_columns(
         *(c(f"{kind}_log_p").exp().alias(f"{kind}_p") for kind in RIVALS),
         stuck_p=pl.when(long).then(stuck_p),
-        best=_least({kind: c(f"{kind}_log_p") for kind in RIVALS} | {"outlier": c("outlier_log_p") * lever}),
+        best=_least({kind: c(f"{kind}_log_p") for kind in RIVALS} | {"outlier": outlier}),
         stuck_alone=long & (alone <= LARGEST_P),
+        run_explains=tenth | c("outlier_row").is_between(*ends).fill_null(False),
     )
     return groups.with_columns(
         *(_alone(kind).alias(f"{kind}_alone") for kind in RIVALS),
         *(_of_best(measure).alias(f"best_{measure}") for measure in ("gain", "left", "p")),
-    ).with_columns(dominance=(c("best_gain") / c("best_left")).fill_null(0))
+    ).with_columns(
+        dominance=(c("best_gain") / c("best_left")).fill_null(0),
+        inflation=c("sigma") / c("best_left"),
+        only_stuck=c("stuck_alone") & c("run_explains"),
+    )
 
 
 def judged(groups: pl.DataFrame, fellows: Fellows, cutoff: float) -> pl.DataFrame:
@@ -109,7 +124,7 @@ def _measures(fellows: Fellows, cutoff: float) -> dict[str, Measure]:
     return {kind: rival(kind) for kind in RIVALS} | {
         "abrupt": Measure(jump, jumps, LEAST_JUMP),
         "harm": Measure(harm, harms, LEAST_HARM, 3),
-        "stuck": Measure(c("stuck_length"), c("stuck_p") <= cutoff, LEAST_RUN),
+        "stuck": Measure(c("stuck_length"), c("stuck_p") <= cutoff, SHORTEST_RUN),
         "lever": Measure(odds, c("roomy") & (odds >= LEAST_LEVERAGE_ODDS), LEAST_LEVERAGE_ODDS),
         "spread": Measure(c("spread_ratio").log(), c("spread_p") <= cutoff, np.log(LEAST_SPREAD_RATIO)),
         "serial": Measure(c("correlation").abs(), c("serial_p") <= cutoff, LEAST_CORRELATION),
@@ -124,19 +139,18 @@ def remarks(groups: pl.DataFrame) -> pl.DataFrame:
 
     seen = [sure(kind) & (c(f"{kind}_gain") >= LEAST_SIZE * c(f"{kind}_left")) for kind in RIVALS]
     is_plain = pl.any_horizontal(c(f"{kind}_alone") >= ALONE for kind in RIVALS)
-    minor = c("dominance") < DOMINANT
+    minor = (c("dominance") < DOMINANT) & ~c("only_stuck")
     others = {
         "unequal_spread": sure("spread") & (c("spread_ratio") >= LEAST_SPREAD_RATIO) & minor,
         "autocorrelation": sure("serial") & (c("correlation").abs() >= LEAST_CORRELATION) & minor,
         "influence": c("roomy") & (c("lever_hat") >= 0.95),
         "stuck": c("stuck_alone"),
     }
-    kept = GROUP, "dominance"
-    rival = groups.filter(pl.any_horizontal(seen)).select(
+    kept = GROUP, "dominance", "inflation"
+    rival = groups.filter(pl.any_horizontal(seen), ~c("only_stuck")).select(
         *kept,
         finding=_named("_alone"),
         slight=~is_plain & _named("_alone").is_in(["curvature", "shift"]),
-        inflation=c("sigma") / c("best_left"),
     )
     rest = groups.select(*kept, **others).unpivot(index=kept, variable_name="finding").filter("value")
     return pl.concat([rival, rest.select(*kept, "finding", slight=False)], how="diagonal")
@@ -144,8 +158,8 @@ def remarks(groups: pl.DataFrame) -> pl.DataFrame:
 
 def _alone(kind: str) -> pl.Expr:
     """A misfit's size over the least, without a fleet. A smooth one must matter beside the whole response."""
-    smooth = (kind == "curvature") | ((kind == "shift") & (c("shift_terms") == 2))
-    smooth &= (kind == "curvature") | (c("jump") < LEAST_JUMP * c("jump_left"))
+    turns = (c("shift_terms") == 2) & (c("jump") < LEAST_JUMP * c("jump_left"))
+    smooth = turns if kind == "shift" else pl.lit(kind == "curvature")
     floor = pl.when(smooth).then(OF_RESPONSE * c("sd"))
     size = c(f"{kind}_gain") / pl.max_horizontal(f"{kind}_left", floor) / LEAST_SIZE
     return pl.when(c(f"{kind}_p") <= LARGEST_P_IF_GROSS).then(size).otherwise(0)
@@ -172,7 +186,7 @@ def _with_shared_dates(groups: pl.DataFrame, fellows: Fellows) -> pl.DataFrame:
         pl.when(c("rival") == kind, c(f"{kind}_p") <= LARGEST_P_IF_GROSS).then(f"{kind}_row_time")
         for kind in ("outlier", "shift")
     )
-    groups = groups.with_columns(date=pl.coalesce(dates))
+    groups = groups.with_columns(date=pl.when(~c("only_stuck")).then(pl.coalesce(dates)))
     if groups["date"].count() < MANY:
         return groups.with_columns(groups["date"].clear(groups.height))
     count = fellows.over(c("date").count(), "rival", "date")
@@ -180,12 +194,14 @@ def _with_shared_dates(groups: pl.DataFrame, fellows: Fellows) -> pl.DataFrame:
     many = count >= pl.max_horizontal(MANY, SHARED_DATE * fellows.over(pl.len()), 4 * by_chance)
     groups = groups.with_columns(date=pl.when(many, fellows.are_a_fleet).then("date"))
     fence = pl.when(c("date").is_not_null()).then(fellows.fence(c("rival_urgency"), 2, "rival", "date"))
-    return groups.with_columns(c("rival_urgency") / pl.max_horizontal(fence * 1.01, 1))
+    return groups.with_columns(c("rival_urgency") / pl.max_horizontal(fence, 1))
 
 
 def _each_fault_once(groups: pl.DataFrame) -> pl.DataFrame:
     """One fault sets off several tests. The finding that names it takes the urgency of the others."""
-    stuck, rival = c("stuck") >= 1, c("rival_urgency") >= 1
+    rival = c("rival_urgency") >= 1
+    shifted = (rival & (c("rival") == "shift") & c("only_stuck")).fill_null(False)
+    stuck = (c("stuck") >= 1) & c("run_explains") | shifted
     urgency = c("rival_urgency").clip(upper_bound=MOST_URGENT)
     explained = stuck | (c("dominance") >= DOMINANT)
     # A bend and a step make runs of their own. But runs also wander, and can pass for a less sure step.
@@ -193,7 +209,7 @@ def _each_fault_once(groups: pl.DataFrame) -> pl.DataFrame:
     in_runs |= c("unbent_correlation").abs() < LEAST_CORRELATION
     same_row = (c("rival") == "outlier") & (c("outlier_row") == c("lever_row"))
     return groups.with_columns(
-        stuck=pl.when(stuck).then(pl.max_horizontal("stuck", urgency)),
+        stuck=pl.when(stuck).then(pl.max_horizontal("stuck", urgency)).otherwise("stuck"),
         rival_urgency=pl.when(~stuck).then(urgency),
         lever=pl.when(~(rival & same_row).fill_null(False)).then("lever"),
         spread=pl.when(~explained).then("spread"),

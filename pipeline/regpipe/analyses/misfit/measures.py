@@ -39,7 +39,8 @@ class BlockEvidence:
             least,
         )
         rows, lever = block.block.rows()[0], influence.hat.argmax(axis=1)
-        found, spread = outliers(scatter, influence), patterns.spread(fit, influence, block.fit.unweighted.q)
+        found = outliers(scatter, influence)
+        spread_ratio, spread_p = patterns.spread(fit, influence, block.fit.unweighted.q)
         located = self._located("outlier", found, rows)
         within, df = block.fit.repeats.share, block.fit.repeats.df
         lack = np.where((df >= LEAST_REPEATS * problem.n) & (within > 1e-20), within, np.nan)
@@ -56,13 +57,13 @@ class BlockEvidence:
             "outlier_hat": at(influence.hat, found.place.astype(np.intp)),
             "lever_row": floats(at(rows, lever)),
             "lever_hat": at(influence.hat, lever),
-            "spread_ratio": spread["spread_ratio"],
-            "spread_p": np.where(self.scattered, spread["spread_p"], np.nan),
+            "spread_ratio": spread_ratio,
+            "spread_p": np.where(self.scattered, spread_p, np.nan),
             **self._over_time(scatter, rows),
         }
 
     def _over_time(self, scatter: Scatter, rows: Ints) -> dict[str, Floats]:
-        fit, y, found = self.block.fit, self.fit.problem.y, {}
+        fit, found = self.block.fit, {}
         found["shift_change"] = np.full(fit.solution.centred.shape, np.nan)
         if self.time and rows.shape[1] >= 2 * shifts.SHORTEST:
             trend, worst, times = fit.bend.trend, fit.influence.worst_row, self._times(rows)
@@ -71,7 +72,7 @@ class BlockEvidence:
             else:
                 order = np.argsort(np.where(scatter.present > 0, times, np.inf), axis=1, kind="stable")
                 scatter, worst = scatter.in_order(order), (order == worst[:, None]).argmax(axis=1)
-                trend, times, y = (np.take_along_axis(a, order, axis=1) for a in (trend, times, y))
+                trend, times = (np.take_along_axis(a, order, axis=1) for a in (trend, times))
                 rows = np.take_along_axis(rows, order, axis=1)
             serial = correlation(scatter.residual, scatter.present)
             z, later = patterns.runs(scatter, serial), np.diff(times, axis=1, prepend=np.nan)
@@ -84,7 +85,7 @@ class BlockEvidence:
                 "correlation": serial,
                 "serial_p": np.where(self.scattered, normal_two_sided(z), np.nan),
             }
-        run = longest_run(scatter, y)
+        run = longest_run(scatter, self.block.plan.rows.response[rows])
         return found | {
             "stuck_length": run["length"],
             "stuck_ties": run["ties"],

@@ -45,10 +45,8 @@ class MisfitSection(SectionWriter[None]):
     def summarised(self, kind: str, findings: pl.DataFrame) -> dict[str, pl.DataFrame] | None:
         if kind != "curvature":
             return None
-        close, straight = (
-            self.subject.groups.filter(pl.col("r_squared") >= CLOSE_FIT),
-            self.subject.shape.is_straight,
-        )
+        close = self.subject.groups.filter(pl.col("r_squared") >= CLOSE_FIT)
+        straight = self.subject.shape.is_straight
         is_close = pl.col(".rank").is_in(close[".rank"].implode())
         return {
             meaning(FINDINGS[kind].meaning, straight): findings.filter(~is_close),
@@ -96,10 +94,8 @@ class MisfitSection(SectionWriter[None]):
             return None
         labels, dated = self.subject.labels, times.is_not_null().to_numpy()
         if times.dtype == pl.String:
-            x, axis = (
-                np.argsort(time_order(times)).astype(np.float64) + 1,
-                Axis(f"Rows, in order of {labels.name(self._time)}"),
-            )
+            x = np.argsort(time_order(times)).astype(np.float64) + 1
+            axis = Axis(f"Rows, in order of {labels.name(self._time)}")
         else:
             x = group.drawn.select(as_number(self._time, times.dtype)).to_series().to_numpy()
             axis = Axis(labels.title(self._time), labels.is_dated(self._time))
@@ -131,27 +127,14 @@ def _on_axis(text: str, times: pl.Series, x: Floats) -> float:
 
 
 def _with_trend(residuals: Plot, style: Style) -> Plot:
-    points = next(layer for layer in residuals.layers if isinstance(layer, Points))
-    if not (bend := _trend(points.x, points.y, style)):
-        return residuals
-    layers = (residuals.layers[0], *bend, *residuals.layers[1:])
-    return replace(residuals, layers=layers, caption="The curve traces the bend.")
-
-
-def _trend(x: Floats, y: Floats, style: Style) -> list[Layer]:
     """A cubic, as in the test that found the bend."""
+    x, y = next((layer.x, layer.y) for layer in residuals.layers if isinstance(layer, Points))
     low, high = x.min(), x.max()
     along, places = np.linspace(-1, 1, 31), (2 * x - low - high) / (high - low or 1)
     degree = min(3, len(np.unique(places.round(6))) - 1)
     if degree < 2:
-        return []
+        return residuals
     cubic = np.linalg.lstsq(np.vander(places, degree + 1), y)[0]
-    return [
-        Line(
-            low + (along + 1) / 2 * (high - low),
-            np.vander(along, degree + 1) @ cubic,
-            style,
-            0.4,
-            traced=True,
-        )
-    ]
+    curve = Line(np.linspace(low, high, 31), np.polyval(cubic, along), style, 0.4, traced=True)
+    layers = (residuals.layers[0], curve, *residuals.layers[1:])
+    return replace(residuals, layers=layers, caption="The curve traces the bend.")

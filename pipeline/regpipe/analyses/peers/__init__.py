@@ -15,6 +15,8 @@ ANALYSIS = Analysis(
             "apart.",
             for_owners="The slope is far from those of the other groups. Check for a different unit, "
             "instrument or process here.",
+            common="an estimate is of quite another size than in the rest. Check their units, or set "
+            "model.compare_within.",
         ),
         FindingKind(
             "imprecise",

@@ -3,7 +3,7 @@
 import polars as pl
 
 from regpipe.analyses.computation import Computation, Frames, Output
-from regpipe.analyses.findings import Found, found
+from regpipe.analyses.findings import Found, found, is_common, shared
 from regpipe.analyses.fleet import Fleet
 from regpipe.analyses.focus import in_focus
 from regpipe.analyses.standing_out import MOST_URGENT, NORMAL_IQR, SET, Fellows
@@ -19,6 +19,7 @@ MIN_GROUPS = 5
 FAR_OUT = 3  # Tukey's outer fences, in interquartile ranges beyond the quartiles
 GROSS_INFLATION = 1.5  # of sigma: the misfit holds over half the scatter
 FAR_LESS_CERTAIN = 6  # times the usual standard error
+APART, SURELY_APART = 50, 5  # times the median distance from the median; and its own errors
 IQR_EFFICIENCY = 0.37  # for a normal spread, against the standard deviation
 
 
@@ -35,6 +36,7 @@ class Peers(Computation[None]):
     def across(self, fleet: Fleet, own: Frames) -> Output:
         slopes, terms = self._slopes(fleet, own), fleet.summary.coefficients["term"]
         unlike = _unlike_others(slopes, fleet.cutoff)
+        apart = shared("unlike_others", slopes.filter("apart").select(pl.col(GROUP).unique()), fleet.sets)
         known = (
             [*terms.unique(), *(each.label for each in self.design.formula.terms)]
             if self.wanted.focus
@@ -45,7 +47,7 @@ class Peers(Computation[None]):
             for name in self.wanted.focus
             if name.replace(" ", "") not in {each.replace(" ", "") for each in known}
         ]
-        return Output(findings=[unlike, _imprecise(slopes, fleet)], notices=notices)
+        return Output(findings=[unlike, _imprecise(slopes, fleet)], common=[apart], notices=notices)
 
     def _slopes(self, fleet: Fleet, own: Frames) -> pl.DataFrame:
         coefficients = fleet.summary.coefficients
@@ -73,6 +75,12 @@ def _with_peers(coefficients: pl.DataFrame, design: Design) -> pl.DataFrame:
         error_fence=fellows.fence(error.log()).exp().fill_nan(None),
         peers=fellows.over(pl.len()),
     ).filter(pl.col("peers") >= MIN_GROUPS)
+    # A quarter of the groups can carry a quartile away with them, but not the median distance.
+    distance = (estimate - pl.col("median")).abs()
+    usual = pl.max_horizontal("reach", "usual_error")
+    apart = (distance > APART * usual) & (distance > SURELY_APART * error) & (pl.col("usual_error") > 0)
+    slopes = slopes.with_columns(reach=fellows.quantile(distance, 0.5)).with_columns(apart=apart)
+    slopes = slopes.with_columns(few=~is_common(fellows.over(pl.col("apart").sum()), pl.col("peers")))
     seen = ((pl.col("high") - pl.col("low")) / NORMAL_IQR) ** 2
     between, own = (seen - pl.col("usual_error") ** 2).clip(0), error**2
     variance = own + between + seen * 1.57 / pl.col("peers")  # the last is the median's own
@@ -89,10 +97,14 @@ def _unlike_others(slopes: pl.DataFrame, cutoff: float) -> Found:
     beyond = pl.max_horizontal(estimate - high, low - estimate)
     # Exact fits of one and the same line differ in their last bits. A null p is a slope that is all rounding.
     real = (beyond > 1e-9 * median.abs()) & (pl.col("p_value").is_not_null() | (estimate.abs() < beyond))
-    far = slopes.filter(pl.col("p") <= cutoff, beyond > FAR_OUT * (high - low), real)
+    outside = ((pl.col("p") <= cutoff) & (beyond > FAR_OUT * (high - low)) & real).fill_null(False)
+    far = slopes.filter(outside | pl.col("apart") & pl.col("few")).with_columns(
+        low=pl.when(outside).then(low).otherwise(median - pl.col("reach")),
+        high=pl.when(outside).then(high).otherwise(median + pl.col("reach")),
+    )
     distance = (estimate - median).abs()
     far = far.with_columns(urgency=distance / (distance - beyond + FAR_OUT * (high - low)))
-    return _worst("unlike_others", far.with_columns(above=estimate > high))
+    return _worst("unlike_others", far.with_columns(above=estimate > median))
 
 
 def _imprecise(slopes: pl.DataFrame, fleet: Fleet) -> Found:
@@ -107,7 +119,7 @@ def _imprecise(slopes: pl.DataFrame, fleet: Fleet) -> Found:
         sigma, inflation = pl.col("sigma"), pl.col("inflation").fill_null(1).clip(1)
         groups = fleet.summary.glance.select(sigma, pl.Series(SET, fleet.sets))
         noisier = groups.select(sigma / Fellows.of(fleet.model).quantile(sigma, 0.5)).to_series()
-        inflated = remarks.select(pl.col(GROUP).cast(wide.schema[GROUP]), "inflation").drop_nulls()
+        inflated = remarks.select(pl.col(GROUP).cast(wide.schema[GROUP]), "inflation").unique(GROUP)
         wide = wide.with_columns(noisier=noisier.gather(wide[GROUP])).join(inflated, on=GROUP, how="left")
         gross = pl.when(inflation >= GROSS_INFLATION).then("noisier")
         wide = wide.with_columns(pl.col("urgency") / pl.max_horizontal(inflation, gross))

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import special
 
-from regpipe.core.arrays import Flags, Floats, Ints, at, dot, floats
-from regpipe.core.evidence.explanation import Explanation, Scatter
+from regpipe.core.arrays import Flags, Floats, Ints, at, dot, floats, matmul
+from regpipe.core.evidence.explanation import RIDGE, Explanation, Scatter
 from regpipe.core.influence import Influence
 
 HIGH_LEVERAGE = 0.5
@@ -46,10 +46,10 @@ def _as_a_set(scatter: Scatter, hat: Floats) -> Explanation:
     # The fit spends its coefficients on the kept rows, so their misses understate the scatter.
     usual = _smallest(distance, present, count) / TRIMMED_QUANTILE * (scatter.n / scatter.df)[:, None]
     far = present & (distance > FAR * np.maximum(usual, np.sqrt(scatter.least)[:, None]))
-    return without(scatter, far, residual)
+    return _without(scatter, far, residual)
 
 
-def without(scatter: Scatter, aside: Flags, residual: Floats) -> Explanation:
+def _without(scatter: Scatter, aside: Flags, residual: Floats) -> Explanation:
     """Setting these rows aside. `residual` may be that of any fit; the nearer, the more digits are kept."""
     kept = scatter.present * ~aside
     _, residual = scatter.refit(kept, residual)
@@ -59,6 +59,17 @@ def without(scatter: Scatter, aside: Flags, residual: Floats) -> Explanation:
     worst = np.abs(residual * aside).argmax(axis=1)
     change = -dot(scatter.q, residual[:, None])
     return Explanation(left, count, log_p, floats(worst), floats(worst), at(residual, worst), change)
+
+
+def without_stretch(scatter: Scatter, first: Floats, last: Floats) -> Floats:
+    """The change to the fit, along `q`; NaN where the other rows do not settle every coefficient."""
+    place = np.arange(scatter.present.shape[1])
+    kept = scatter.present * ((place < first[:, None]) | (place > last[:, None]))
+    q = scatter.q * kept[:, None]
+    aliased = dot(scatter.q, scatter.q) < 0.5
+    gram = matmul(q, q.mT) + aliased[..., None] * np.eye(q.shape[1])
+    settled = np.linalg.eigvalsh(np.nan_to_num(gram))[:, :1] > 1e4 * RIDGE
+    return np.where(settled, scatter.refit(kept, scatter.residual)[0], np.nan)
 
 
 def _smallest(values: Floats, present: Flags, rank: Ints) -> Floats:

@@ -48,7 +48,7 @@ def bend(fit: Solution, scatter: Scatter, reset: Bend) -> tuple[Floats, Floats, 
     return np.where(surer, own, left), terms - surer, np.where(surer, own_log_p, log_p)
 
 
-def spread(fit: Solution, rows: Influence, q: Floats) -> dict[str, Floats]:
+def spread(fit: Solution, rows: Influence, q: Floats) -> tuple[Floats, Floats]:
     """An F test of √|standardized residual| on the predictors, which a scale-location plot shows.
 
     Unlike squared residuals these are near normal, so the test holds far into the tail and one outlier
@@ -69,10 +69,8 @@ def spread(fit: Solution, rows: Influence, q: Floats) -> dict[str, Floats]:
     noisier = worth * (vecmat(along, q) > 0)
     count, total = dot(noisier, present), dot(size, noisier)
     statistic = explained / df / ((dot(root, root) - explained) / df_residual)
-    return {
-        "spread_p": f_upper(defined(df_residual > df, statistic), df, df_residual),
-        "spread_ratio": total / count / ((dot(size, worth) - total) / (fit.df_residual - count)),
-    }
+    ratio = total / count / ((dot(size, worth) - total) / (fit.df_residual - count))
+    return ratio, f_upper(defined(df_residual > df, statistic), df, df_residual)
 
 
 def runs(scatter: Scatter, correlation: Floats) -> Floats:

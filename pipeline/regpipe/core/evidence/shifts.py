@@ -1,4 +1,4 @@
-"""A change in time: a step, a stretch that ends, or a step with a new slope. Rows are in time order.
+"""A change in time: a step or a stretch that ends, perhaps with a new slope. Rows are in time order.
 
 Each is a further column that is zero outside some rows. What it explains follows from running sums, so
 all places are tried at the cost of a few passes. A place is the gap before a row: 0 to `rows`.
@@ -11,6 +11,7 @@ import numpy as np
 from regpipe.core.arrays import Flags, Floats, Ints, at, dot, floats, matmul, matvec, vecmat
 from regpipe.core.distributions import t_two_sided
 from regpipe.core.evidence.explanation import ByGroup, Explanation, Scatter, correlation, solved
+from regpipe.core.evidence.outliers import without_stretch
 
 SHORTEST = 3  # rows; `_jump` takes the medians of as many
 SURE_JUMP = 0.01
@@ -70,14 +71,12 @@ def shifts(
     if suspect.size:
         few, level, places = scatter.only(suspect), level.only(suspect), allowed[suspect]
         for guess in (start[suspect], worst[suspect]):
-            one = _other_end(level, guess, places)
-            other = _other_end(level, one, places)
-            one = _other_end(level, other, places)
-            ends = np.minimum(one, other), np.maximum(one, other)
+            ends = _stretch(level, guess, places)
             found.improve(suspect, _explanation(few, *ends, places, [few.root_weight], few.n**2))
-        columns = [few.root_weight, trend[suspect]]
-        turn = _turning_point(few, level.since(n[suspect]), trend[suspect], places)
+        columns, slope = [few.root_weight, trend[suspect]], RunningSums.of(few, trend[suspect])
+        turn = _turning_point(few, level, slope, trend[suspect], places)
         found.improve(suspect, _explanation(few, turn, n[suspect], places, columns, few.n))
+        found.improve(suspect, _explanation(few, *_stretch(slope, turn, places), places, columns, few.n**2))
 
     # Where a series also wanders, the scans follow that, and a sure jump is the better guide.
     elsewhere = (jump.place != found.place) & (jump.place != found.end + 1)
@@ -86,6 +85,11 @@ def shifts(
         step = _explanation(few, jump.place[led], n[led], allowed[led], [few.root_weight], few.n)
         found.log_p[led[np.isfinite(step.left)]] = np.inf
         found.improve(led, step)
+
+    # One further slope stands for a change in any of several, so only the other rows tell what held before.
+    if (turned := np.flatnonzero(found.terms == 2)).size:
+        stretch = found.place[turned], found.end[turned]
+        found.change[turned] = without_stretch(scatter.only(turned), *stretch)
     return found, jump
 
 
@@ -113,9 +117,18 @@ def _other_end(level: RunningSums, end: Ints, allowed: Flags) -> Ints:
     return _best(sums.residual**2 / sums.free(), allowed & long_enough)
 
 
-def _turning_point(scatter: Scatter, level: RunningSums, trend: Floats, allowed: Flags) -> Ints:
+def _stretch(sums: RunningSums, guess: Ints, allowed: Flags) -> tuple[Ints, Ints]:
+    """Moves each end in turn to its best place."""
+    other = _other_end(sums, _other_end(sums, guess, allowed), allowed)
+    one = _other_end(sums, other, allowed)
+    return np.minimum(one, other), np.maximum(one, other)
+
+
+def _turning_point(
+    scatter: Scatter, level: RunningSums, slope: RunningSums, trend: Floats, allowed: Flags
+) -> Ints:
     n = scatter.n.astype(np.intp)
-    slope, both = RunningSums.of(scatter, trend).since(n), _running(trend * scatter.root_weight)
+    level, slope, both = level.since(n), slope.since(n), _running(trend * scatter.root_weight)
     shared, free = at(both, n)[:, None] - both - _inner(level.q, slope.q), level.free()
     beyond = (slope.residual - shared / free * level.residual) ** 2
     own = slope.free() - shared**2 / free

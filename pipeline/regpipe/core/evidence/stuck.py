@@ -4,26 +4,23 @@ import numpy as np
 
 from regpipe.core.arrays import Floats, floats
 from regpipe.core.evidence.explanation import Scatter
-from regpipe.core.evidence.outliers import without
+from regpipe.core.evidence.outliers import without_stretch
 
-SHORTEST_RUN = 4
+SHORTEST_RUN = 3
 
 
 def longest_run(scatter: Scatter, y: Floats) -> dict[str, Floats]:
     """`ties` counts the other rows that equal the row before. `change` is that of setting the run aside."""
     tied = (y[:, 1:] == y[:, :-1]) & (scatter.present[:, 1:] > 0)
     ties, length, last = np.count_nonzero(tied, axis=1), np.ones(len(y), np.intp), np.zeros(len(y), np.intp)
-    change, place = np.full(scatter.q.shape[:2], np.nan), np.arange(y.shape[1])
+    change, place = np.full(scatter.q.shape[:2], np.nan), np.arange(1, y.shape[1])
     if (some := np.flatnonzero(ties)).size:
-        since = place[1:] - np.maximum.accumulate(np.where(tied[some], 0, place[1:]), axis=1)
+        since = place - np.maximum.accumulate(np.where(tied[some], 0, place), axis=1)
         last[some] = since.argmax(axis=1) + 1
         length[some] = since.max(axis=1) + 1
     ties -= length - 1
     by_chance = scatter.n * (ties / (scatter.n - length + 1)) ** (length - 1)
-    if (
-        long := np.flatnonzero((length >= SHORTEST_RUN) & (by_chance < 0.01) & (2 * length < scatter.n))
-    ).size:
-        aside = (place <= last[long, None]) & (place > (last - length)[long, None])
-        change[long] = without(scatter.only(long), aside, scatter.residual[long]).change
-    found = {"length": length, "ties": ties, "place": last - length + 1, "end": last}
-    return {name: floats(each) for name, each in found.items()} | {"change": change}
+    first, end = floats(last - length + 1), floats(last)
+    if (long := np.flatnonzero((length >= SHORTEST_RUN) & (by_chance < 0.01))).size:
+        change[long] = without_stretch(scatter.only(long), first[long], end[long])
+    return {"length": floats(length), "ties": floats(ties), "place": first, "end": end, "change": change}
