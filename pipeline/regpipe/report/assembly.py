@@ -132,17 +132,16 @@ def _parts(subject: Subject, settings: ReportConfig, blank: ReportPart) -> Itera
 
 
 def _of_groups(subject: Subject, blank: ReportPart, with_cards: bool) -> Iterator[ReportPart]:
-    run, shape, groups = subject.run, subject.shape, subject.groups
-    paged, unfitted = groups.filter(PAGED), pl.col("status").is_in(NOT_FITTED)
+    paged, unfitted = subject.groups.filter(PAGED), pl.col("status").is_in(NOT_FITTED)
     full, briefs = (pages(subject, paged.filter(kind)) for kind in (~unfitted, unfitted))
     first, room = list(islice(full, MOST_PICTURES)), blank.theme.paper.room
-    if not run.keys:  # one fit: it shares its sheet with the opening
+    if not subject.run.keys:  # one fit: it shares its sheet with the opening
         opening = overview(subject, first, None)
         room -= opening_height(blank.report, opening, bool(blank.theme.logo))
         yield replace(blank, overview=opening, pages=tuple(arranged(each, room) for each in first))
         return
     estimates = comparable(subject)
-    listed = shape, blank.report.group_label, groups, estimates[0] if estimates else None
+    listed = subject, blank.report.group_label, estimates[0] if estimates else None
     on_screen = group_tables(*listed, LISTED_ON_SCREEN, None) if "html" in blank.formats else []
     in_print = group_tables(*listed, LISTED_IN_PRINT, TABLE_ROWS_A_PART) if "pdf" in blank.formats else []
     compared = across(subject, estimates, first)

@@ -11,7 +11,9 @@ from regpipe.report.groups import ANCHOR, GROUP, KINDS, NAME, PAGED
 from regpipe.report.model_kind import ModelKind
 from regpipe.report.numbers import POOR_FIT, count, number, percent, within
 from regpipe.report.plots.across import Estimates
+from regpipe.report.sections import Subject
 from regpipe.report.words.tables import figures, r_squared, whole
+from regpipe.schema.analysis import LOW_R_SQUARED
 
 ESTIMATE_COLUMNS = ("estimate", "std_error", "conf_low", "conf_high")
 STATE, MOST_IN_A_BROWSER = ".state", 100_000
@@ -20,45 +22,39 @@ STATES = {"aliased": "(a term left out)", "saturated": "(too few rows for errors
 
 
 def group_tables(
-    shape: ModelKind,
-    heading: str,
-    groups: pl.DataFrame,
-    estimates: Estimates | None,
-    least: int,
-    stretch: int | None,
+    subject: Subject, heading: str, estimates: Estimates | None, least: int, stretch: int | None
 ) -> list[GroupTable]:
     """Every group with a page, and at least the first `least` by rank, in the order of their keys."""
-    paged = int(groups[PAGED].sum())
-    listed = _with_figures(groups.head(max(least, paged)), estimates)
-    total, note = groups.height, _without_pages(groups.height, paged)
-    parts = listed.iter_slices(stretch or max(1, listed.height))
-    titles = _columns(shape, heading, listed, estimates)
-    tables = [_table(titles, part, total) for part in parts]
+    total, paged = subject.groups.height, int(subject.groups[PAGED].sum())
+    listed = _with_figures(subject, slice(max(least, paged)), estimates)
+    if listed.is_empty():
+        return []
+    titles = _columns(subject.shape, heading, listed, estimates)
+    first, *rest = (_table(titles, part, total) for part in listed.iter_slices(stretch or listed.height))
     caption = (
         f"This table leaves out {total - listed.height:,} of the {count(total, 'group')}, those least in "
         "need of attention; the tables saved beside the report have them all."
     ) * (listed.height < total)
-    first = [
-        replace(each, table=replace(each.table, note=note), continued=False, caption=caption)
-        for each in tables[:1]
-    ]
+    others = ""
     if caption and not stretch:
-        others = _with_figures(groups.head(MOST_IN_A_BROWSER).slice(listed.height), estimates)
-        columns = others.select(list(titles))
-        as_json = columns.select(pl.all().implode()).write_json().replace("<", "\\u003c")
-        first = [replace(each, others=as_json) for each in first]
-    return first + tables[1:]
+        columns = _with_figures(subject, slice(listed.height, MOST_IN_A_BROWSER), estimates).select(
+            list(titles)
+        )
+        others = columns.select(pl.all().implode()).write_json().replace("<", "\\u003c")
+    table = replace(first.table, note=_without_pages(total, paged))
+    return [replace(first, table=table, continued=False, caption=caption, others=others), *rest]
 
 
-def _with_figures(groups: pl.DataFrame, estimates: Estimates | None) -> pl.DataFrame:
+def _with_figures(subject: Subject, ranks: slice, estimates: Estimates | None) -> pl.DataFrame:
     labels = {name: kind.label for name, kind in FINDINGS.items()}
+    poor = (pl.col("r_squared") < POOR_FIT) & (LOW_R_SQUARED not in subject.run.quieted)
     state = pl.coalesce(
         pl.col(KINDS).list.eval(pl.element().replace_strict(labels, return_dtype=pl.String)).list.join(", "),
         pl.col("status").replace_strict(STATES, default=None),
-        pl.when(pl.col("df") > 0, pl.col("r_squared") < POOR_FIT).then(pl.lit("(explains little)")),
+        pl.when(pl.col("df") > 0, poor).then(pl.lit("(explains little)")),
         pl.lit(""),
     )
-    groups = groups.with_columns(state.alias(STATE)).sort(GROUP)
+    groups = subject.groups[ranks].with_columns(state.alias(STATE)).sort(GROUP)
     if not estimates:
         return groups
     chosen = estimates.groups.select(GROUP, *ESTIMATE_COLUMNS)

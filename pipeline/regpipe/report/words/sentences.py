@@ -265,14 +265,13 @@ class Wording:
         formula = self.shape.formula
         if formula.offsets or self.labels.is_dated(formula.response):
             return
-        mean = self._mean
         unit = self.labels.suffix(formula.response)
         for row in rows:
             level = f"{self._factor(formula.variables[0])} {row['.levels'][0]}" if row[".levels"] else ""
             low, high = row["conf_low"], row["conf_high"]
             size = spoken(row["estimate"], low, high) + unit
             end = f" ({self._level} {spoken_interval(low, high)})." if row["std_error"] else "."
-            yield _opened(level, f"the {mean} of {self.labels.name(formula.response)} is {size}{end}")
+            yield _opened(level, f"the {self._mean} of {self.labels.name(formula.response)} is {size}{end}")
 
     def _extremes(self) -> list[str]:
         """For one factor with too many levels to go through."""
@@ -287,8 +286,7 @@ class Wording:
             f"{spoken(base + means[level], 0, gap)}{self.labels.suffix(formula.response)} for {level}"
             for level in (min(means, key=means.__getitem__), max(means, key=means.__getitem__))
         )
-        mean = self._mean
-        return [f"The {mean} of {self.labels.name(formula.response)} ranges from {low} to {high}."]
+        return [f"The {self._mean} of {self.labels.name(formula.response)} ranges from {low} to {high}."]
 
     def _test(self) -> Iterator[str]:
         """The names that these models go by elsewhere."""
