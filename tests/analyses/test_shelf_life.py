@@ -152,4 +152,4 @@ def test_a_stable_product_is_not_called_a_poor_fit(tmp_path):
     wobble = pl.Series([0.1, -0.1, 0, 0.1, -0.1, 0.05])
     result = studied(*(batch("a", lot, slope=0).with_columns(pl.col("y") + wobble) for lot in range(3)))
     assert result.glance["r_squared"].max() < 0.3
-    assert not re.search("(model|line) explains", text_of(result, tmp_path))
+    assert not re.search("(model|line) explains|explains little", text_of(result, tmp_path))
