@@ -46,7 +46,7 @@ def test_a_card_keeps_what_leads_the_page_and_the_predictions(fitted, lines):
 
 
 def test_an_answer_with_a_table_keeps_its_page(fitted, lines):
-    standards = lines({f"run {number:02}": 2 for number in range(13)}).with_columns(pl.col("x") + 1)
+    standards = lines({f"run {number:02}": 2 for number in range(13)}).with_columns(pl.col("x") + 50)
     unknowns = standards.select("site", y=40.0).unique()
     job = fitted(pl.concat([standards, unknowns], how="diagonal"), "y ~ x", f"{BY_SITE}\n[calibration]")
     printed = " ".join(job.render("pdf", settings="\n[report]\nmax_groups = 2").pages)
