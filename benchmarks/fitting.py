@@ -1,20 +1,17 @@
-"""regpipe beside its peers: `regpipe.fit` on a frame, and the whole `regpipe fit` process."""
+"""regpipe beside its peers for `regpipe.fit` on a frame."""
 
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import duckdb
 import polars as pl
 import polars_ds
 import polars_ols  # noqa: F401 - adds `least_squares` to expressions
-from workloads import MILLION, best_time, predictors_of, table, three_tables
+from peers import duckdb_script
+from workloads import MILLION, PEERS, best_time, predictors_of, require_agreement, table, three_tables
 
-PEERS = Path(__file__).with_name("peers")
-REGPIPE = Path(sys.executable).with_name("regpipe")
 WORKLOADS = {
     "10,000 groups, 1 predictor": (MILLION, 10_000, 1, False),
     "10,000 groups, 5 predictors": (MILLION, 10_000, 5, False),
@@ -42,13 +39,8 @@ def with_polars_ols(frame: pl.DataFrame) -> Timed:
 
 
 def with_duckdb(frame: pl.DataFrame) -> Timed:
-    database = duckdb.connect()
-    database.register("frame", frame)
-    database.execute("create table readings as from frame")
-    query = (
-        "select g, regr_slope(y, x1) slope, regr_intercept(y, x1), regr_r2(y, x1) from readings group by g"
-    )
-    return best_time(lambda: database.sql(query).pl())
+    seconds, (lines, _) = best_time(partial(duckdb_script.from_frame, frame))
+    return seconds, lines
 
 
 def with_r(peer: str, frame: pl.DataFrame) -> Timed:
@@ -76,14 +68,7 @@ def sample(frame: pl.DataFrame, groups: int) -> pl.DataFrame:
     return frame.filter(pl.col("g").str.strip_prefix("meter ").cast(int) < groups)
 
 
-def require_agreement(name: str, coefficients: pl.DataFrame, slopes: pl.DataFrame, groups: int) -> None:
-    both = slopes.join(coefficients.filter(term="x1"), on="g")
-    gap = ((both["slope"] - both["estimate"]).abs() / (both["estimate"].abs() + 1)).max()
-    if both.height != groups or not gap < 1e-6:
-        raise SystemExit(f"{name} disagrees with regpipe: {both.height} of {groups} groups, gap {gap}")
-
-
-def on_frames() -> None:
+def main() -> None:
     print("regpipe.fit, and how many times as long each peer takes (* from a sample of the groups)\n")
     print(
         f"| work | regpipe | {' | '.join(FRAME_PEERS)} |", "| --- " * (len(FRAME_PEERS) + 2) + "|", sep="\n"
@@ -103,24 +88,3 @@ def on_frames() -> None:
             ratio = seconds * groups / given / ours
             cells.append(f"{ratio:,.{2 if ratio < 1 else 1 if ratio < 100 else 0}f}×{'*' * (given < groups)}")
         print(f"| {label} | {min(times):.2f} s | {' | '.join(cells)} |", flush=True)
-
-
-def as_processes() -> None:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        table(MILLION, 10_000, 1).write_csv(data := folder / "data.csv", float_precision=4)
-        config = folder / "job.toml"
-        config.write_text('data.path = "data.csv"\n[model]\nformula = "y ~ x1"\ngroup_by = "g"\n')
-        ours, _ = best_time(lambda: output(REGPIPE, "fit", config), 3)
-        theirs, _ = best_time(lambda: output(sys.executable, PEERS / "statsmodels_loop.py", data, folder), 1)
-        slopes = pl.read_csv(folder / "coefficients.csv").filter(term="x1").select("g", slope="estimate")
-        coefficients = pl.read_parquet(folder / "reports/job/latest/coefficients.parquet")
-        require_agreement("statsmodels", coefficients, slopes, 10_000)
-        helping, _ = best_time(lambda: output(REGPIPE, "--help"))
-    print(f"\nregpipe fit, CSV to tables: {ours:.2f} s; a pandas and statsmodels loop: {theirs / ours:.1f}×")
-    print(f"regpipe --help: {helping:.2f} s")
-
-
-def main() -> None:
-    on_frames()
-    as_processes()

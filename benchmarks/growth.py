@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 from workloads import MILLION, best_time, table, three_tables
 
+import regpipe
+
 # Rows, groups and predictors; and the options of the fit.
 BASE = (MILLION, 10_000, 2)
 JOBS = {
@@ -24,7 +26,35 @@ JOBS = {
 }
 
 
+def levels() -> None:
+    for rows, groups in ((100_000, 100), (MILLION, 100)):
+        frame, took = table(rows, groups, 1), []
+        for count in (20, 200):
+            level = pl.Series("level", np.random.default_rng(2).integers(0, count, rows))
+            took.append(
+                best_time(partial(three_tables, frame.with_columns(level), "y ~ x1 + factor(level)"))[0]
+            )
+        print(
+            f"200 levels, {rows:,} rows in {groups} groups: {took[1]:.2f} s, {took[1] / took[0]:.1f}× 20 levels"
+        )
+
+
+def findings() -> None:
+    def with_findings(frame: pl.DataFrame, **options: object) -> object:
+        result = regpipe.fit(frame, "y ~ x1", "g", **options)
+        return result.coefficients, result.glance, result.augmented, result.findings
+
+    for groups, options in ((10_000, {}), (200_000, {}), (10_000, {"order_by": "day"})):
+        frame = table(MILLION, groups, 1).with_columns(day=pl.int_range(pl.len()).over("g"))
+        plain, more = (
+            best_time(partial(each, frame, **options))[0] for each in (three_tables, with_findings)
+        )
+        print(f"Findings too, {groups:,} groups{' in time order' * bool(options)}: {more / plain:.2f}×")
+
+
 def main() -> None:
+    levels()
+    findings()
     print("| job | time | memory |\n| --- | --- | --- |")
     base = None
     for label, (size, options) in JOBS.items():

@@ -7,7 +7,7 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-PARTS = ("fitting", "growth", "features", "reading", "rendering", "memory")
+PARTS = ("fitting", "commands", "growth", "features", "reading", "rendering", "memory")
 PACKAGES = ("regpipe", "polars", "numpy", "polars-ds", "polars-ols", "duckdb", "statsmodels")
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ import polars as pl
 import regpipe
 
 MILLION = 1_000_000
+PEERS = Path(__file__).with_name("peers")
 
 
 def table(rows: int, groups: int, predictors: int, skewed: bool = False) -> pl.DataFrame:
@@ -45,3 +47,10 @@ def best_time(work: Callable[[], object], repeats: int = 3) -> tuple[float, obje
         result = work()
         seconds.append(time.perf_counter() - start)
     return min(seconds), result
+
+
+def require_agreement(name: str, coefficients: pl.DataFrame, slopes: pl.DataFrame, groups: int) -> None:
+    both = slopes.join(coefficients.filter(term="x1"), on="g")
+    gap = ((both["slope"] - both["estimate"]).abs() / (both["estimate"].abs() + 1)).max()
+    if both.height != groups or not gap < 1e-6:
+        raise SystemExit(f"{name} disagrees with regpipe: {both.height} of {groups} groups, gap {gap}")
