@@ -35,7 +35,7 @@ def levels() -> None:
                 best_time(partial(three_tables, frame.with_columns(level), "y ~ x1 + factor(level)"))[0]
             )
         print(
-            f"200 levels, {rows:,} rows in {groups} groups: {took[1]:.2f} s, {took[1] / took[0]:.1f}× 20 levels"
+            f"200 levels, {groups} groups of {rows // groups:,}: {took[1]:.2f} s, {took[1] / took[0]:.1f}× 20 levels"
         )
 
 
