@@ -333,3 +333,42 @@ def test_a_shaped_job_is_the_same_in_partitions_and_says_what_it_did(job):
     assert_same_run(whole, job.latest)
     assert "data.join (sites.csv): has a match for 60 of 60 rows" in job("validate").stdout
     assert "--as-of takes a date" in job("fit", "--as-of", "Monday", exits=2).stderr
+
+
+LABELS = "s,x,y\n007,1,1\n7,2,2\n12345678901234567891,3,3\n,4,4\n"
+
+
+@pytest.mark.parametrize(
+    ("sql", "last"),
+    [
+        ("s", None),
+        ("coalesce(s, 'none')", "none"),
+        ("coalesce(s, x)", "4"),
+        ("CASE WHEN x < 4 THEN s ELSE 0 END", "0"),
+        ("CASE s WHEN '07' THEN 'other' ELSE s END", None),
+        ("nullif(s, 8)", None),
+        ("CAST(s AS TEXT)", None),
+        ("replace(s, '-', '')", None),
+        ("upper(coalesce(s, x))", "4"),
+        ("copy || ''", None),
+    ],
+)
+def test_a_derived_key_keeps_the_spelling_of_its_labels(load, sql, last):
+    table = load(LABELS, keys=["k"], columns={"copy": "s", "k": sql})
+    assert table["k"] == ["007", "7", "12345678901234567891", last]
+
+
+def test_a_copy_that_the_model_counts_with_is_a_number(load):
+    assert load("s;y\n1,50;1\n;2\n", columns={"x": "coalesce(s, 0)"})["x"] == [1.5, 0]
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("2026-01-", "202601"), ("202601", "2026-01-")])
+def test_dates_without_separators_match_dates(load, files, ours, theirs):
+    files(w_csv=f"day,x\n{theirs}03,5\n{theirs}02,6\n")
+    assert load(f"day,y\n{ours}02,1\n{ours}03,2\n", join={"path": "w.csv", "on": "day"})["x"] == [6, 5]
+
+
+def test_a_join_on_a_derived_column_is_told_the_order(load, files):
+    files(w_csv="k,x\n1,5\n")
+    with pytest.raises(ConfigError, match="joins come first"):
+        load("s,y\n1,1\n", join={"path": "w.csv", "on": "k"}, columns={"k": "s"})

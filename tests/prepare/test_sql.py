@@ -50,6 +50,13 @@ ROW = pl.DataFrame(
         ("case when ln(-1.0) > 0 then 1 else 0 end", 0),
         ("key = 7 and key = '007' and key <> '7'", True),
         ("from + limit", 3),
+        ("date(at)", date(2026, 1, 7)),
+        ("case day when '2026-01-05' then 1 else 0 end", 1),
+        ("case n + 1 when 3 then 'a' when 4 then 'b' end", "b"),
+        ("nullif(key, 7)", None),
+        ("nullif(n - 1, 3)", 2),
+        ("none <=> 1", False),
+        ("trim(leading '0' from key)", "7"),
     ],
 )
 def test_values(text, value):
@@ -60,6 +67,7 @@ def test_values(text, value):
     ("text", "message"),
     [
         ("n ^ 2", "power"),
+        ("log(n)", "log10"),
         ("day + at", "a date may have days"),
         ("n in (select 1 from read_csv('x'))", "other rows"),
         ("n; drop table t", "cannot be read"),

@@ -7,7 +7,7 @@ import polars as pl
 from regpipe.load import cleaned
 from regpipe.load.cells.dtypes import kind_of
 from regpipe.load.sheet.headers import fold
-from regpipe.load.views import FLAGS, KINDS, VALUE, is_view, model, view
+from regpipe.load.views import FLAGS, KINDS, TEXT, VALUE, is_view, model, view
 from regpipe.prepare.rows import Step, evaluate, first_flag, rows, without
 from regpipe.prepare.sql import Sql
 from regpipe.schema.roles import Role
@@ -21,12 +21,19 @@ class Derived(Step):
 
     def apply(self, frame: pl.DataFrame) -> pl.DataFrame:
         values, used = evaluate(self.sql, frame)
+        text = None
+        if values.dtype.is_numeric() and any(view(TEXT, name) in frame.columns for name in self.sql.copies):
+            # A copy of `007` is 7 as a number, and stays `007` as a label.
+            text, used_as_text = evaluate(self.sql, frame, as_label=True)
+            if self._role in ("key", "cluster"):
+                values, used = text, used_as_text
         values = values.cast(pl.Float64) if values.dtype == pl.Null else values
         if values.dtype == pl.Time:
             values = (values.cast(pl.Int64) // 1_000).cast(pl.Datetime("us"))
         self._rows, self._empty = self._rows + len(values), self._empty + values.null_count()
         added = [self._for_the_model(values).alias(self.name)]
         added += [values.alias(view(VALUE, name)) for name in self._spellings]
+        added += [text.alias(view(TEXT, name)) for name in self._spellings if text is not None]
         names = [*self._spellings, model(self.name)]
         for kind in FLAGS:
             if (flags := first_flag(frame, [view(kind, name) for name in used])) is not None:

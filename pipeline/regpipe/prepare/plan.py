@@ -100,6 +100,7 @@ class ShapingPlan:
         early = {
             name for n, sql in enumerate(derived.values()) for name in sql.names if fold(name) not in made[:n]
         }
+        self._derived = made
         needed = [name for name in whole.names if fold(name) not in made or name in early or name in keys]
         self._read(
             data,
@@ -113,6 +114,7 @@ class ShapingPlan:
         for name, sql in derived.items():
             spellings = self._claim(name)
             role = next((whole.roles[each] for each in spellings if each in whole.roles), None)
+            role = role or ("key" if data.id in spellings else None)
             self.how[name] = f"from {sql.setting}"
             self._keys |= dict.fromkeys(spellings, NO_KEYS)
             self._add(Derived(name, sql, role, [each for each in spellings if each in whole.views]))
@@ -170,6 +172,11 @@ class ShapingPlan:
             raise self._absent(self._left.names[0])
 
     def _absent(self, name: str) -> ConfigError:
+        if fold(name) in self._derived:
+            return ConfigError(
+                f"{quoted(name)} is needed before [columns] makes it: joins come first, and a derived column "
+                "may use only those above it."
+            )
         names = " with ".join(
             each.described
             for each in (self.main, *self.side_inputs)

@@ -7,6 +7,7 @@ import polars as pl
 
 from regpipe.errors import DataError
 from regpipe.load import as_text, cleaned
+from regpipe.load.cells.contents import COMPACT
 from regpipe.load.cells.keys import comparable, spelled_twice
 from regpipe.load.cells.text import respelled
 from regpipe.load.source import quoted
@@ -38,17 +39,17 @@ def flagged(frame: pl.DataFrame, names: Sequence[str], kinds: Sequence[str] = FL
     return frame
 
 
-def evaluate(sql: Sql, frame: pl.DataFrame) -> tuple[pl.Series, list[str]]:
+def evaluate(sql: Sql, frame: pl.DataFrame, as_label: bool = False) -> tuple[pl.Series, list[str]]:
     """The values, and the names whose flags bear on them."""
     values = {name: frame[view(VALUE, name)] for name in sql.names}
     texts = {}
-    for name in sql.labels:
+    for name in sql.labels | sql.copies if as_label else sql.labels:
         if view(TEXT, name) in frame.columns:
             # NA is missing, unless the SQL speaks of it.
             text, faults = cleaned(frame[view(TEXT, name)]), first_flag(frame, [view(FAULT, name)])
             is_missing = values[name].is_null() & ~text.is_in(sql.quoted).fill_null(False)
             texts[name] = text.set(is_missing if faults is None else is_missing & faults.is_null(), None)
-    result, by_value = sql.evaluate(pl.DataFrame(values or None, height=frame.height), texts)
+    result, by_value = sql.evaluate(pl.DataFrame(values or None, height=frame.height), texts, as_label)
     return result, [name for name in sql.names if name in by_value]
 
 
@@ -63,16 +64,22 @@ class LinkSide(NamedTuple):
     name: str
     keys: pl.Series  # the distinct texts, where they are known
 
+    @property
+    def is_compact(self) -> bool:
+        """Numbers like 20260131, which are dates if the other side's are."""
+        is_numeric = self.frame[view(VALUE, self.name)].dtype.is_numeric()
+        return is_numeric and len(self.keys) > 0 and self.keys.str.contains(COMPACT["%Y%m%d"]).all()
+
 
 class KeyLink:
     """A column of the data and one of another table. Dates match by value, and the rest as keys do."""
 
     def __init__(self, own: LinkSide, other: LinkSide, table: str) -> None:
         self.own, self.other = own.name, other.name
-        dtypes = {side.frame[view(VALUE, side.name)].dtype for side in (own, other)}
+        dtypes = {side.frame[view(VALUE, side.name)].dtype for side in (own, other) if not side.is_compact}
         if len({getattr(each, "time_zone", None) for each in dtypes if each == pl.Datetime}) > 1:
             raise DataError(f"{own.name} cannot be matched with {table}: only one side's times have a zone.")
-        self.is_dated = all(each in (pl.Date, pl.Datetime) for each in dtypes)
+        self.is_dated = bool(dtypes) and all(each in (pl.Date, pl.Datetime) for each in dtypes)
         self._dtype = pl.Date() if dtypes == {pl.Date()} else pl.Datetime("us")
         self._twice = pl.concat([spelled_twice(cleaned(side.keys)) for side in (own, other)])
         self._is_plain = len(own.keys) > 0 and self._spelled(own.keys).equals(own.keys)
@@ -83,7 +90,9 @@ class KeyLink:
     def key(self, frame: pl.DataFrame, is_own: bool) -> pl.Series:
         name = self.own if is_own else self.other
         if self.is_dated:
-            return frame[view(VALUE, name)].cast(self._dtype)
+            days = frame[view(VALUE, name)]
+            days = as_text(days).str.to_date("%Y%m%d", strict=False) if days.dtype.is_numeric() else days
+            return days.cast(self._dtype)
         cells = typed(frame, name)
         return (
             cells

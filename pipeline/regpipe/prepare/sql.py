@@ -1,5 +1,6 @@
 """A SQL expression from the config. It means the same in every setting; `sql_values` has the rules."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -24,7 +25,7 @@ class Sql:
         """
         from sqlglot import exp
 
-        from regpipe.prepare.sql_values import is_taken_for_number, may_be_text
+        from regpipe.prepare.sql_values import copied, is_taken_for_number, labels_in, may_be_text
 
         self.text, self.setting, self._across_rows = text, setting, across_rows
         self._now = (now or datetime.now(UTC)).astimezone(UTC).replace(tzinfo=None)
@@ -33,22 +34,25 @@ class Sql:
         columns = list(tree.find_all(exp.Column, bfs=False))
         self.names = list(dict.fromkeys(each.name for each in columns))
         self.numbers = {each.name for each in columns if is_taken_for_number(each)}  # or dates
-        self.labels = {each.name for each in columns if may_be_text(each)}
+        self.labels = {each.name for each in (*labels_in(tree), *filter(may_be_text, columns))}
+        self.copies = {each.name for each in copied(tree)}  # whose cells may be its value
         self.quoted = [each.name for each in tree.find_all(exp.Literal) if each.is_string]
 
     def __str__(self) -> str:
         return f"{self.setting} ({self.text[:300]})"
 
-    def evaluate(self, frame: pl.DataFrame, texts: Mapping[str, pl.Series]) -> tuple[pl.Series, set[str]]:
+    def evaluate(
+        self, frame: pl.DataFrame, texts: Mapping[str, pl.Series], as_label: bool = False
+    ) -> tuple[pl.Series, set[str]]:
         """A value for each row, and the columns that were taken by value rather than from `texts`.
 
-        `texts` has, as they were typed, the columns that are labels.
+        `texts` has, as they were typed, the columns that are labels. `as_label` takes its `copies` for such.
         """
         from regpipe.prepare.sql_values import Evaluation
 
         evaluation = Evaluation(frame, texts, self._now, self._across_rows)
         with self._explained():
-            values = evaluation.of(_parsed(self.text))
+            values = evaluation.of(_parsed(self.text), as_label)
         if len(values) != frame.height:
             if self._across_rows:
                 raise self.error("it is about all groups together.")
@@ -81,6 +85,7 @@ class Sql:
             raise self.error(str(slip)) from None
         except pl.exceptions.PolarsError as error:
             problem = str(error).splitlines()[0].partition(" at Line")[0].rstrip(".")
+            problem = re.sub(r"""["']#\d+["']""", "…", problem)  # the names of its parts' values
             raise self.error(f"{problem}. {SYNTAX}") from None
 
 

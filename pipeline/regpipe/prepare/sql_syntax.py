@@ -5,6 +5,7 @@ import unicodedata
 from typing import Any, ClassVar
 
 from sqlglot import Dialect, TokenType, exp, generator, parser, tokens
+from sqlglot.dialects.dialect import trim_sql
 from sqlglot.errors import ParseError, SqlglotError
 
 MAX_DEPTH = 25
@@ -37,7 +38,7 @@ class AsTyped(Dialect):
             word: kind
             for word, kind in tokens.Tokenizer.KEYWORDS.items()
             if word in (*WORDS.split(), "DOUBLE PRECISION") or not word[0].isalpha()
-        } | {"//": TokenType.DIV, "~": TokenType.RLIKE}
+        } | {"//": TokenType.DIV, "~": TokenType.RLIKE, "<=>": TokenType.NULLSAFE_EQ}
 
     class Parser(parser.Parser):
         FUNCTIONS: ClassVar[Any] = {}
@@ -45,11 +46,11 @@ class AsTyped(Dialect):
             name: parser.Parser.FUNCTION_PARSERS[name]
             for name in ("CAST", "TRY_CAST", "EXTRACT", "SUBSTRING", "TRIM", "POSITION")
         }
-        EQUALITY: ClassVar[Any] = parser.Parser.EQUALITY | {TokenType.NULLSAFE_EQ: exp.NullSafeEQ}
         NO_PAREN_FUNCTION_PARSERS: ClassVar[Any] = {"CASE": parser.Parser.NO_PAREN_FUNCTION_PARSERS["CASE"]}
 
     class Generator(generator.Generator):
         TRANSFORMS: ClassVar[Any] = generator.Generator.TRANSFORMS | {
+            exp.Trim: trim_sql,
             exp.IntDiv: lambda self, node: self.binary(node, "//"),
             exp.StrPosition: lambda self, node: self.func("STRPOS", node.this, node.args["substr"]),
         }
@@ -76,7 +77,26 @@ def parse(text: str) -> exp.Expr:
         raise SqlSlip(f'it cannot be read at "{near}".' if near else "it is not whole.") from None
     if any(isinstance(node.left, ORDERINGS) for node in tree.find_all(*ORDERINGS)):
         raise SqlSlip("SQL does not chain comparisons. Write x > 1 AND x < 3.")
-    return tree
+    return _spelled_out(tree)
+
+
+def _spelled_out(tree: exp.Expr) -> exp.Expr:
+    """`CASE x WHEN 1` and `nullif(x, 1)` with `x = 1`, so that they compare as it does."""
+    root = exp.Paren(this=tree)
+    for node in reversed(list(root.dfs())):
+        call = (node.name.lower(), len(node.expressions)) if isinstance(node, exp.Anonymous) else None
+        if isinstance(node, exp.Case) and node.this:
+            subject = node.this.pop()
+            for branch in node.args["ifs"]:
+                branch.set("this", subject.eq(branch.this))
+        elif call == ("nullif", 2):
+            value, code = node.expressions
+            node.replace(exp.case().when(value.eq(code), exp.null()).else_(value))
+        elif call == ("date", 1):
+            node.replace(exp.cast(node.expressions[0], "DATE"))
+        elif call == ("log", 1):
+            raise SqlSlip("log has different bases in different programs. Write ln(x) or log10(x).")
+    return root.unnest().pop()
 
 
 def written(node: exp.Expr) -> str:

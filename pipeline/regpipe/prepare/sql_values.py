@@ -21,10 +21,12 @@ from regpipe.prepare.sql_syntax import ORDERINGS, SqlSlip, written
 
 EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In)
 COMPARISONS = (*EQUALITIES, *ORDERINGS, exp.Between)
-PATTERNS = (exp.Like, exp.ILike, exp.RegexpLike, exp.DPipe, exp.Trim, exp.Substring)
-TEXT_FUNCTIONS = ("lower", "upper", "length", "left", "right", "substr", "starts_with", "ends_with", "concat")
+PATTERNS = (exp.Like, exp.ILike, exp.RegexpLike, exp.DPipe, exp.Trim, exp.Substring, exp.StrPosition)
+TEXT_FUNCTIONS = """lower upper initcap length char_length left right substr starts_with ends_with concat
+replace reverse split_part strpos ltrim rtrim lpad rpad regexp_like"""
+CHOICES = ("coalesce", "ifnull")
 ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.IntDiv, exp.Mod, exp.Neg)
-NULL_AWARE = ("coalesce", "ifnull", "if", "nullif", "concat", "concat_ws")
+NULL_AWARE = (*CHOICES, "if", "concat", "concat_ws")
 NOW = ("now", "current_timestamp")
 LONG_ID = r"\d{16,}"  # more digits than a float keeps
 DAY = 86_400_000_000  # microseconds
@@ -46,16 +48,45 @@ def _is_long_id(node: exp.Expr) -> bool:
     return isinstance(node, exp.Literal) and node.is_number and bool(re.fullmatch(LONG_ID, node.name))
 
 
-def is_taken_for_text(column: exp.Column) -> bool:
+def is_taken_for_text(column: exp.Expr) -> bool:
     parent = column.parent
     is_first = isinstance(parent, exp.Anonymous) and (column.index == 0 or _function(parent) == "concat")
-    if isinstance(parent, PATTERNS) or (is_first and _function(parent) in TEXT_FUNCTIONS):
+    if isinstance(parent, PATTERNS) or (is_first and _function(parent) in TEXT_FUNCTIONS.split()):
         return not isinstance(parent, exp.Substring) or column is parent.this
     return isinstance(parent, EQUALITIES) and any(map(_is_long_id, _others(column)))
 
 
+def _outcomes(node: exp.Expr | None) -> list[exp.Expr]:
+    """The parts that an expression may hand on unchanged, as CASE and `coalesce` do."""
+    if isinstance(node, exp.Case):
+        parts = [each.args["true"] for each in node.args["ifs"]] + [node.args.get("default")]
+    elif isinstance(node, exp.Paren):
+        parts = [node.this]
+    elif node and _function(node) in (*CHOICES, "if"):
+        parts = node.expressions[_function(node) == "if" :]
+    else:
+        return [node] if node else []
+    return [each for part in parts for each in _outcomes(part)]
+
+
+def copied(tree: exp.Expr) -> list[exp.Column]:
+    return [each for each in _outcomes(tree) if isinstance(each, exp.Column)]
+
+
+def labels_in(tree: exp.Expr) -> list[exp.Column]:
+    """The columns whose cells end up in text. If they are numbers, `007` must stay as it was typed."""
+    found = []
+    for node in tree.walk():
+        parent = node.parent
+        is_cast = isinstance(parent, exp.Cast) and parent.is_type(*exp.DataType.TEXT_TYPES)
+        is_beside_text = any(each.is_string for each in _outcomes(node))
+        if is_cast or is_beside_text or is_taken_for_text(node) or _function(parent) == "concat_ws":
+            found += copied(node)
+    return found
+
+
 def may_be_text(column: exp.Column) -> bool:
-    return is_taken_for_text(column) or any(each.is_string for each in _others(column))
+    return any(each.is_string for each in _others(column))
 
 
 def is_taken_for_number(column: exp.Column) -> bool:
@@ -72,10 +103,11 @@ class Evaluation:
         self._known: dict[str, pl.Series] = {}  # a constant has one value
         self.by_value: set[str] = set()  # the columns that were not taken as text
 
-    def of(self, tree: exp.Expr) -> pl.Series:
+    def of(self, tree: exp.Expr, as_label: bool) -> pl.Series:
         root = exp.Paren(this=tree.copy())
+        labels = set(map(id, labels_in(root) + (copied(root) if as_label else [])))
         for column in list(root.find_all(exp.Column)):
-            column.replace(self._column(column))
+            column.replace(self._column(column, id(column) in labels))
         for node in reversed(list(root.dfs())[1:]):
             if (better := self._rewritten(node)) is not node:
                 node.replace(better)
@@ -94,7 +126,8 @@ class Evaluation:
         elif values.dtype in (pl.Decimal, pl.Categorical, pl.Enum):
             values = values.cast(pl.Float64 if values.dtype == pl.Decimal else pl.String)
         name = f"#{len(self._known)}"
-        self._known[name] = values.fill_nan(None) if values.dtype.is_float() else values
+        has_nan = values.dtype.is_float() and values.is_nan().any()
+        self._known[name] = values.fill_nan(None) if has_nan else values
         return exp.column(name, quoted=True)
 
     def _value(self, node: exp.Expr) -> pl.Series:
@@ -108,11 +141,11 @@ class Evaluation:
             return pl.repeat(None, frame.height, dtype=pl.Null, eager=True)
         return frame.sql(f"SELECT ({written(node)}) AS value FROM self").to_series()
 
-    def _column(self, node: exp.Column) -> exp.Expr:
+    def _column(self, node: exp.Column, is_label: bool) -> exp.Expr:
         values, text, others = self._frame[node.name], self._texts.get(node.name), _others(node)
         quoted = pl.Series([each.name for each in others if each.is_string], dtype=pl.String)
         is_equality = isinstance(node.parent, EQUALITIES)
-        if is_taken_for_text(node):
+        if is_taken_for_text(node) or (is_label and values.dtype.is_numeric()):
             for each in (each for each in others if each.is_number):
                 each.replace(exp.Literal.string(each.sql()))
         elif quoted.is_empty() or not (
@@ -136,8 +169,9 @@ class Evaluation:
             return self._named(pl.Series([self._now]))
         if function in ("greatest", "least"):
             parts = [self._named(self._value(each)) for each in node.expressions]
-            whole = exp.and_(*(each.is_(exp.null()).not_() for each in parts))
-            node = exp.case().when(whole, exp.Anonymous(this=function, expressions=parts))
+            node = exp.Anonymous(this=function, expressions=parts)
+            if gaps := [each.is_(exp.null()).not_() for each in parts if self._value(each).has_nulls()]:
+                node = exp.case().when(exp.and_(*gaps), node)
         elif function in ("pow", "power") and node.expressions:  # whole numbers would overflow
             node.expressions[0].replace(self._named(self._value(node.expressions[0]) * 1.0))
         elif isinstance(node, exp.Add | exp.Sub):
