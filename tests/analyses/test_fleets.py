@@ -213,3 +213,10 @@ def test_a_gross_fault_in_a_large_minority_needs_attention(value, kind):
 def test_three_of_ten_in_other_units_do_not_hide_one_another():
     found = regpipe.fit(spoiled(fleet(10), g < 3, 1000 * y), "y ~ x", "g").findings
     assert sorted(found.filter(finding="unlike_others")["g"]) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("response", ["y", "log(y)", "sqrt(y)", "I(100 / y)"])
+def test_one_step_of_the_last_decimal_is_no_outlier_under_a_transform(response):
+    data = fleet(2, 24).with_columns(y=pl.when(t != 7).then(6.5).when(g == 0).then(6.4).otherwise(4.5))
+    found = regpipe.fit(data.filter((g == 0) | (t < 23)), f"{response} ~ x", "g").findings
+    assert found.filter(finding="outlier")["g"].to_list() == [1]

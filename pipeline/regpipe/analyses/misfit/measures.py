@@ -9,6 +9,7 @@ from regpipe.core.evidence import patterns, shifts
 from regpipe.core.evidence.explanation import Explanation, Scatter, correlation
 from regpipe.core.evidence.outliers import outliers
 from regpipe.core.evidence.stuck import longest_run
+from regpipe.formula import Column
 from regpipe.model.design import float32_columns
 from regpipe.model.fitting import FittedBlock
 
@@ -23,8 +24,19 @@ class BlockEvidence:
         self.block, self.time, self.fit = block, time, block.fit.solution
         self.frame, formula = block.plan.rows.values.frame, block.plan.design.formula
         coarse = float32_columns(self.frame) & {*formula.response.columns, *formula.predictor_columns}
-        self.grain = patterns.grain(self.fit, block.fit.influence, bool(coarse))
+        self.grain = patterns.grain(self.fit, block.fit.influence, *self._written(), bool(coarse))
         self.scattered = self.fit.sigma > BEYOND_GRAIN * self.grain
+
+    def _written(self) -> tuple[Floats, Floats | float]:
+        prepared, node = self.block.plan.rows, self.block.plan.design.formula.response
+        name, *others = node.columns
+        if isinstance(node, Column) or others or not self.frame.schema[name].is_numeric():
+            return self.fit.problem.y, 1.0
+        rows, present = self.block.block.rows()
+        rows = np.where(present, rows, rows[:, :1])
+        written = self.frame[name].gather(rows.ravel()).cast(pl.Float64).to_numpy().reshape(rows.shape)
+        stretch = np.ptp(prepared.response[rows], axis=1) / np.ptp(written, axis=1)
+        return written, np.nan_to_num(stretch, nan=1)
 
     def measures(self) -> dict[str, Floats]:
         block, fit, problem, influence = self.block, self.fit, self.fit.problem, self.block.fit.influence

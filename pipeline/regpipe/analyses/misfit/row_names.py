@@ -50,7 +50,7 @@ class RowNames:
             known = "with " + name
             # Its page knows it only by its number, which is not its line.
             numbered = "row " + groups[row].cast(pl.String)
-            place = place.zip_with(place.str.ends_with(numbered), numbered + "; " + place)
+            place = place.zip_with(place.str.ends_with(pl.lit(numbered)), numbered + "; " + place)
         return groups.with_columns(
             row=row,
             time=as_text(groups[f"{row}_time"]),

@@ -135,6 +135,6 @@ def _with_trend(residuals: Plot, style: Style) -> Plot:
     if degree < 2:
         return residuals
     cubic = np.linalg.lstsq(np.vander(places, degree + 1), y)[0]
-    curve = Line(np.linspace(low, high, 31), np.polyval(cubic, along), style, 0.4, traced=True)
+    curve = Line(np.linspace(low, high, 31), np.vander(along, degree + 1) @ cubic, style, 0.4, traced=True)
     layers = (residuals.layers[0], curve, *residuals.layers[1:])
     return replace(residuals, layers=layers, caption="The curve traces the bend.")

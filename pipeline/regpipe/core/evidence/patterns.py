@@ -14,17 +14,20 @@ DECIMAL_STEPS = 10.0 ** -np.arange(7)
 FLOAT_GRAIN = 100  # times the rounding of a float; a number written to 15 digits is off by up to 25
 
 
-def grain(fit: Solution, rows: Influence, float32: bool) -> Floats:
-    """The scatter that the way in which the data was written down explains, on the scale of sigma."""
+def grain(fit: Solution, rows: Influence, written: Floats, stretch: Floats | float, float32: bool) -> Floats:
+    """The scatter that the way in which the data was written down explains, on the scale of sigma.
+
+    `written` is the response before any transform, which makes its steps `stretch` times as large.
+    """
     problem = fit.problem
-    step, scatter = np.zeros(len(problem.y)), at(rows.sigma, rows.worst_row)
+    step, scatter = np.zeros(len(written)), at(rows.sigma, rows.worst_row) / stretch
     for each in DECIMAL_STEPS:
         if (unsettled := (step == 0) & (scatter < each)).any():
-            multiple = problem.y[unsettled] / each
+            multiple = written[unsettled] / each
             is_whole = np.abs(multiple - np.rint(multiple)) <= 4 * EPSILON * np.abs(multiple)
             step[unsettled] = each * is_whole.all(axis=1)
     of_floats = fit.rounding * (2.0**29 if float32 else FLOAT_GRAIN)
-    return np.maximum(step * np.sqrt(problem.total_weight / 12), of_floats) / np.sqrt(problem.n)
+    return np.maximum(step * stretch * np.sqrt(problem.total_weight / 12), of_floats) / np.sqrt(problem.n)
 
 
 def bend(fit: Solution, scatter: Scatter, reset: Bend) -> tuple[Floats, Floats, Floats]:
