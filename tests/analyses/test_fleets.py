@@ -220,3 +220,7 @@ def test_one_step_of_the_last_decimal_is_no_outlier_under_a_transform(response):
     data = fleet(2, 24).with_columns(y=pl.when(t != 7).then(6.5).when(g == 0).then(6.4).otherwise(4.5))
     found = regpipe.fit(data.filter((g == 0) | (t < 23)), f"{response} ~ x", "g").findings
     assert found.filter(finding="outlier")["g"].to_list() == [1]
+
+
+def test_the_rarer_answer_to_a_yes_or_no_is_no_outlier():
+    assert "outlier" not in regpipe.fit(fleet(), "I(y > 3) ~ x", "g").findings["finding"]

@@ -137,12 +137,13 @@ class Misfit(Computation[None]):
     def _with_effect(self, groups: pl.DataFrame, kind: str) -> pl.DataFrame:
         """What the answer would be without this fault."""
         design, term, estimate = self.design, c(f"{kind}_term"), c(f"{kind}_estimate")
+        without = estimate + c(f"{kind}_change")
         one = "the mean" if not design.formula.terms else "the slope" if design.has_one_predictor else None
         return groups.with_columns(
             term=term,
             answer=pl.lit(one) if one and not self.wanted.focus else "the estimate for " + term,
             estimate=estimate,
-            without=estimate + c(f"{kind}_change"),
+            without=pl.when(without.abs() > 1e-9 * estimate.abs()).then(without).otherwise(0),  # not 7e-18
             matters=(c(f"{kind}_errors") >= 0.5).fill_null(False),
         )
 

@@ -1,5 +1,7 @@
 """The evidence of a block's groups, in the response's units. Rows are named by their place in the frame."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
@@ -24,19 +26,24 @@ class BlockEvidence:
         self.block, self.time, self.fit = block, time, block.fit.solution
         self.frame, formula = block.plan.rows.values.frame, block.plan.design.formula
         coarse = float32_columns(self.frame) & {*formula.response.columns, *formula.predictor_columns}
-        self.grain = patterns.grain(self.fit, block.fit.influence, *self._written(), bool(coarse))
+        grains = [
+            patterns.grain(self.fit, block.fit.influence, *each, bool(coarse)) for each in self._written()
+        ]
+        self.grain = np.fmax(grains[0], grains[-1])
         self.scattered = self.fit.sigma > BEYOND_GRAIN * self.grain
 
-    def _written(self) -> tuple[Floats, Floats | float]:
+    def _written(self) -> Iterator[tuple[Floats, Floats | float]]:
+        """The response; and the column behind it, with the slope of the transform. Either may be rounded."""
+        yield self.fit.problem.y, 1.0
         prepared, node = self.block.plan.rows, self.block.plan.design.formula.response
         name, *others = node.columns
         if isinstance(node, Column) or others or not self.frame.schema[name].is_numeric():
-            return self.fit.problem.y, 1.0
+            return
         rows, present = self.block.block.rows()
         rows = np.where(present, rows, rows[:, :1])
         written = self.frame[name].gather(rows.ravel()).cast(pl.Float64).to_numpy().reshape(rows.shape)
         stretch = np.ptp(prepared.response[rows], axis=1) / np.ptp(written, axis=1)
-        return written, np.nan_to_num(stretch, nan=1)
+        yield written, np.nan_to_num(stretch, nan=1)
 
     def measures(self) -> dict[str, Floats]:
         block, fit, problem, influence = self.block, self.fit, self.fit.problem, self.block.fit.influence
