@@ -372,3 +372,16 @@ def test_a_join_on_a_derived_column_is_told_the_order(load, files):
     files(w_csv="k,x\n1,5\n")
     with pytest.raises(ConfigError, match="joins come first"):
         load("s,y\n1,1\n", join={"path": "w.csv", "on": "k"}, columns={"k": "s"})
+
+
+def test_na_is_an_empty_key_among_numbers_only(load, files):
+    files(w_csv="k,x\n1,5\nGB,6\nNA,7\n", out_csv="k,y,reason\nNA,2,Spilt\n")
+    join = {"path": "w.csv", "on": "k"}
+    assert load("k,y\nGB,1\nNA,2\n", join=join)["x"] == [6, 7]
+    assert load("k,y\n1,1\nNA,2\n", join=join)["x"] == [5, None]
+    assert load("k,x,y\n1,1,1\n2,2,2\n", exclude=[{"path": "out.csv"}])[".held_out"] == [None, "Spilt"]
+
+
+def test_a_replaced_column_never_takes_anothers_name(load):
+    with pytest.raises(ConfigError, match="keep y as y_input, which the data has"):
+        load("x,y,y_input\n1,2,3\n", columns={"y": "2 * y"})

@@ -18,6 +18,7 @@ ROW = pl.DataFrame(
         "none": pl.Series([None], dtype=pl.Float64),
         "key": ["007"],
         "from": [1],
+        "^a.*$": [1.5],
         "limit": [2],
     }
 )
@@ -27,6 +28,8 @@ ROW = pl.DataFrame(
     ("text", "value"),
     [
         ("7 / 2", 3.5),
+        ("100000 * 100000", 10**10),
+        ('"^a.*$" * 2', 3),
         ("1.0 / 3", 1 / 3),
         ("n - 5", -2),
         ("power(2, -n)", 0.125),
@@ -68,6 +71,7 @@ def test_values(text, value):
     [
         ("n ^ 2", "power"),
         ("log(n)", "log10"),
+        ("n * 4000000000 * 4000000000", "too large"),
         ("day + at", "a date may have days"),
         ("n in (select 1 from read_csv('x'))", "other rows"),
         ("n; drop table t", "cannot be read"),

@@ -12,6 +12,7 @@ import polars as pl
 from regpipe.config.delivery import parse_addresses
 from regpipe.deliver.outcome import some
 from regpipe.load.cells.keys import comparable, spelled_twice
+from regpipe.model.keys import plain_value
 from regpipe.prepare import read_keyed
 from regpipe.report.groups import NAME, group_name
 from regpipe.report.numbers import count
@@ -121,13 +122,7 @@ def _common_spelling(own: pl.Series, listed: pl.Series) -> tuple[pl.Series, pl.S
     two ways, those are different groups, and match only as typed.
     """
     own_text, listed_text = own.cast(pl.String), listed.cast(pl.String)
-    if own.dtype == pl.Boolean:
-        return own_text, listed_text.str.to_lowercase()
-    if own.dtype == pl.Datetime:
-        return _plain_time(own_text), _plain_time(listed_text)
-    twice = pl.concat([spelled_twice(own_text), spelled_twice(listed_text)])
+    if own.dtype in (pl.Boolean, pl.Datetime):  # which have only one spelling in the run
+        return plain_value(own_text), plain_value(listed_text)
+    twice = spelled_twice(own_text, listed_text)
     return comparable(own_text, twice), comparable(listed_text, twice)
-
-
-def _plain_time(text: pl.Series) -> pl.Series:
-    return text.str.replace("T", " ").str.replace(r"\.0+($|\+)", "${1}").str.strip_suffix(" 00:00:00")

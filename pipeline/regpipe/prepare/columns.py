@@ -40,7 +40,9 @@ class Derived(Step):
                 added += [flags.alias(view(kind, name)) for name in names]
         for name in frame.columns:  # the input's column of that name stays beside it
             if fold(name) == fold(self.name) and not is_view(name):
-                frame = frame.rename({name: f"{name}_input"})
+                if (kept := f"{name}_input") in frame.columns:
+                    raise self.sql.error(f"it would keep {name} as {kept}, which the data has already.")
+                frame = frame.rename({name: kept})
         return without(frame, [view(kind, name) for kind in KINDS for name in names]).hstack(added)
 
     def _for_the_model(self, values: pl.Series) -> pl.Series:

@@ -33,15 +33,8 @@ class ExcludeRule(Step):
         return [f"{self.sql.setting}: matches {rows(self._matched)} ({self._reason})"]
 
     def notices(self) -> list[str]:
-        return (
-            []
-            if self._matched
-            else [
-                AttentionNotice(
-                    f"{self.sql} matches no row, so nothing was excluded as {quoted(self._reason)}."
-                )
-            ]
-        )
+        notice = f"{self.sql} matches no row, so nothing was excluded as {quoted(self._reason)}."
+        return [] if self._matched else [AttentionNotice(notice)]
 
 
 class ExcludeList(Step):

@@ -9,7 +9,7 @@ from regpipe.errors import DataError
 from regpipe.load import as_text, cleaned
 from regpipe.load.cells.contents import COMPACT
 from regpipe.load.cells.keys import comparable, spelled_twice
-from regpipe.load.cells.text import respelled
+from regpipe.load.cells.text import respelled, without_missing
 from regpipe.load.source import quoted
 from regpipe.load.views import FAULT, FLAGS, TEXT, VALUE, view
 from regpipe.prepare.sql import Sql
@@ -81,11 +81,14 @@ class KeyLink:
             raise DataError(f"{own.name} cannot be matched with {table}: only one side's times have a zone.")
         self.is_dated = bool(dtypes) and all(each in (pl.Date, pl.Datetime) for each in dtypes)
         self._dtype = pl.Date() if dtypes == {pl.Date()} else pl.Datetime("us")
-        self._twice = pl.concat([spelled_twice(cleaned(side.keys)) for side in (own, other)])
+        self._twice = spelled_twice(cleaned(own.keys), cleaned(other.keys))
+        self._is_numeric = own.frame[view(VALUE, own.name)].dtype.is_numeric()
         self._is_plain = len(own.keys) > 0 and self._spelled(own.keys).equals(own.keys)
 
     def _spelled(self, cells: pl.Series) -> pl.Series:
-        return comparable(cleaned(as_text(cells)), self._twice)
+        text = cleaned(as_text(cells))
+        # Among numbers NA is an empty cell, and among labels it may be Namibia.
+        return comparable(without_missing(text, (), any_case=True) if self._is_numeric else text, self._twice)
 
     def key(self, frame: pl.DataFrame, is_own: bool) -> pl.Series:
         name = self.own if is_own else self.other
@@ -94,11 +97,8 @@ class KeyLink:
             days = as_text(days).str.to_date("%Y%m%d", strict=False) if days.dtype.is_numeric() else days
             return days.cast(self._dtype)
         cells = typed(frame, name)
-        return (
-            cells
-            if is_own and self._is_plain and cells.dtype == pl.String
-            else respelled(cells, self._spelled)
-        )
+        is_ready = is_own and self._is_plain and cells.dtype == pl.String
+        return cells if is_ready else respelled(cells, self._spelled)
 
 
 def keys_of(frame: pl.DataFrame, links: Sequence[KeyLink], is_own: bool) -> pl.DataFrame:

@@ -142,7 +142,8 @@ class Evaluation:
         return frame.sql(f"SELECT ({written(node)}) AS value FROM self").to_series()
 
     def _column(self, node: exp.Column, is_label: bool) -> exp.Expr:
-        values, text, others = self._frame[node.name], self._texts.get(node.name), _others(node)
+        values = self._frame[node.name].alias("")  # or a name like ^x$ would be taken for a pattern
+        text, others = self._texts.get(node.name), _others(node)
         quoted = pl.Series([each.name for each in others if each.is_string], dtype=pl.String)
         is_equality = isinstance(node.parent, EQUALITIES)
         if is_taken_for_text(node) or (is_label and values.dtype.is_numeric()):
@@ -174,6 +175,8 @@ class Evaluation:
                 node = exp.case().when(exp.and_(*gaps), node)
         elif function in ("pow", "power") and node.expressions:  # whole numbers would overflow
             node.expressions[0].replace(self._named(self._value(node.expressions[0]) * 1.0))
+        elif isinstance(node, exp.Mul):
+            self._refuse_overflow(self._value(node.left), self._value(node.right))
         elif isinstance(node, exp.Add | exp.Sub):
             return self._sum(node)
         elif isinstance(node, COMPARISONS):
@@ -184,6 +187,13 @@ class Evaluation:
                     raise SqlSlip("it looks at other rows, as AVG does. Give the number itself.")
         is_whole = isinstance(node, (*ARITHMETIC, *COMPARISONS, exp.Anonymous, exp.Case, exp.Cast))
         return self._named(self._value(node)) if is_whole and not node.is_number else node
+
+    @staticmethod
+    def _refuse_overflow(left: pl.Series, right: pl.Series) -> None:
+        if left.dtype.is_integer() and right.dtype.is_integer():
+            product = _broadcast(left).cast(pl.Float64) * _broadcast(right)
+            if pl.select((product.abs() >= 2.0**63).any()).item():
+                raise SqlSlip("a product is too large for a whole number. Start it with 1.0 *.")
 
     @property
     def _schema(self) -> pl.Schema:

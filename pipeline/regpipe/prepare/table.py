@@ -94,14 +94,10 @@ class PreparedTable:
             watch.check(plan.sql_text)
         self._notices = [notice for step in plan.steps for notice in step.notices()]
         if not held and plan.where:
-            unknown = (
-                f" In {plan.where.unknown:,} of them, a cell that it needs is empty."
-                if plan.where.unknown
-                else ""
-            )
+            unknown = f" In {plan.where.unknown:,} of them, a cell that it needs is empty."
             raise DataError(
                 f"{plan.where.sql} keeps none of the {self.estimated_rows:,} rows of "
-                f"{plan.main.described}.{unknown}"
+                f"{plan.main.described}.{unknown if plan.where.unknown else ''}"
             )
         yield pl.concat(held)
 
@@ -126,12 +122,11 @@ class PreparedTable:
         frame = frame.with_columns(
             pl.lit(None, pl.String).alias(name) for name in self._flags if name not in frame.columns
         )
-        fitted = frame.filter(pl.col(HELD_OUT).is_null()) if HELD_OUT in self._flags else frame
+        is_fitted = pl.col(HELD_OUT).is_null() if HELD_OUT in self._flags else pl.lit(True)
+        fitted = frame.filter(is_fitted)
         if FAULT in frame.columns:  # a bad cell does no harm in a row that is excluded
-            faults = (
-                pl.when(pl.col(HELD_OUT).is_null()).then(FAULT) if HELD_OUT in self._flags else pl.col(FAULT)
-            )
-            frame = frame.with_columns(self._plan.bad.reasons(frame.select(faults).to_series()).alias(BAD))
+            faults = frame.select(pl.when(is_fitted).then(FAULT)).to_series()
+            frame = frame.with_columns(self._plan.bad.reasons(faults).alias(BAD))
         spare = (view(FAULT, model(self._plan.own[name])) for name in sorted(self._spare))
         if (unread := first_flag(fitted, spare)) is not None:
             self._spare_faults.append(self._plan.bad.reasons(unread).drop_nulls())
@@ -159,6 +154,8 @@ class PreparedTable:
                 f"The rivals leave out {rows(len(unread))} with a bad value, such as: {unread[0]}."
             )
         steps = [line for step in plan.steps for line in step.summary()]
+        if CENSORED in self._flags:
+            steps.append(f"censored: {rows(self._censored)} with a value beyond a limit")
         return Account(
             inputs=inputs,
             columns=self.columns,
@@ -178,9 +175,5 @@ class PreparedTable:
             side_inputs=tuple(
                 each.model_copy(update={"lines": ()}) for side in plan.side_inputs for each in side.inputs()
             ),
-            steps=(
-                *steps,
-                *[f"censored: {rows(self._censored)} with a value beyond a limit"]
-                * (CENSORED in self._flags),
-            ),
+            steps=tuple(steps),
         )

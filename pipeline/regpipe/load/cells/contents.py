@@ -78,8 +78,8 @@ class Contents:
             return cast
         distinct = (
             pl.DataFrame({"text": cells, "line": lines})
-            .group_by("text")
-            .agg(pl.col("line").first(), count=pl.len().cast(pl.Int64))
+            .group_by(hash=pl.col("text").hash())  # twice as quick as by the text
+            .agg(pl.col("text", "line").first(), count=pl.len().cast(pl.Int64))
         )
         counts.add(distinct.with_columns(text=cleaned(distinct["text"])).drop_nulls())
         is_text = 2 * max(counts.count("number"), counts.count("date")) <= counts.filled

@@ -40,6 +40,8 @@ def dates(text: pl.Series, order: str, zones: Mapping[str, str]) -> pl.DataFrame
         named = _with_offsets(text, zones | UTC_NAMES) if "%Z" in order else text
         quick = _formatted(named, order.replace("%Z", "%#z"))
         return quick_then_slow(text, quick, lambda rest: _iso_only(_with_offsets(rest, zones)))
+    if not text.str.contains(r"\d[-/.: ]|[-/. ]\d|\dT\d").any():  # labels such as W141
+        return unmarked(pl.repeat(None, len(text), dtype=MOMENT, eager=True))
     if (iso := iso_dates(text)) is None:
         return _any_dates(_with_offsets(text, zones), order)
     return quick_then_slow(text, iso, lambda rest: _any_dates(_with_offsets(rest, zones), order))

@@ -4,6 +4,7 @@ import polars as pl
 
 from regpipe.load.cells.text import as_text, distinct
 from regpipe.load.source import AttentionNotice, detached, quoted
+from regpipe.model.keys import plain_value
 
 MOST = 1_000_000  # that are remembered, unless a join needs them all
 MERGED_EVERY = 8  # pieces, each of which stays in memory until then
@@ -32,22 +33,10 @@ class DistinctTexts:
         return seen[seen["text"].hash().arg_unique()].drop_nulls()
 
 
-def plain_value(text: pl.Series) -> pl.Series:
-    """`007` and `7.0` as `7`, `TRUE` as `true`, and a midnight as its date.
-
-    By digits and not as floats, which would merge two long serial numbers.
-    """
-    # Before three digits, a comma could mark thousands.
-    text = text.str.replace(r"^([-+]?\d+),(\d{1,2}|\d{4,})$|^([-+]?0),(\d+)$", "${1}${3}.${2}${4}")
-    text = text.str.replace(r"^\+?(-?)0*([0-9]+)(?:\.0*|(\.[0-9]*[1-9])0*)?$", "${1}${2}${3}")
-    text = text.str.replace(r"^(\d{4}-\d\d-\d\d)[ T]00:00(:00)?$", "${1}")
-    return text.replace({"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"})
-
-
-def spelled_twice(text: pl.Series) -> pl.Series:
-    """The values that these keys spell in two ways. Those are different keys, and match only as typed."""
-    values = plain_value(distinct(text).drop_nulls())
-    return values.filter(values.is_duplicated())
+def spelled_twice(*sides: pl.Series) -> pl.Series:
+    """The values that some side spells in two ways. Those are different keys, and match only as typed."""
+    values = (plain_value(distinct(text).drop_nulls()) for text in sides)
+    return pl.concat([each.filter(each.is_duplicated()) for each in values])
 
 
 def comparable(text: pl.Series, twice: pl.Series) -> pl.Series:

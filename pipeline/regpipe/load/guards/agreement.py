@@ -9,8 +9,8 @@ import polars as pl
 from regpipe.config.data import SourceConfig
 from regpipe.load.cells.ambiguity import as_entry
 from regpipe.load.cells.column import PER, InputColumn
-from regpipe.load.cells.keys import plain_value
 from regpipe.load.source import Source, UnsettledError, quoted
+from regpipe.model.keys import plain_value
 
 DATE_FORMS = (r"^\d{4}-\d\d-\d\d", r"^\d\d?/\d\d?/\d{4}", r"^\d\d?\.\d\d?\.\d{4}")
 PLAIN = "plain numbers"
