@@ -96,3 +96,25 @@ def test_where_columns_and_checks_share_the_runs_time():
     )
     assert result.coefficients["estimate"].to_list() == pytest.approx([20, -2])
     assert result.checks["passed"].to_list() == [True]
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("n - count(*)", [-2, 2, 0]),
+        ("n - avg(n) over (partition by site)", [-1, 0, 1]),
+        ("count(*) over (partition by site)", [2, 1, 2]),
+        ("rank() over (order by n desc)", [3, 1, 2]),
+        ("n - sum(n) filter (where site = 'a')", [-3, 1, -1]),
+    ],
+)
+def test_only_a_check_may_look_at_other_rows(text, values):
+    groups = pl.DataFrame({"site": ["a", "b", "a"], "n": [1, 5, 3]})
+    assert Sql(text, "a check", across_rows=True).values(groups).to_list() == values
+    with pytest.raises(ConfigError, match="other rows"):
+        Sql(text, "data.where").values(groups)
+
+
+def test_the_words_of_a_window_may_be_names():
+    frame = pl.DataFrame({"filter": [1], "over": [2], "desc": [3]})
+    assert Sql("(filter) + over + desc", "a setting").values(frame).to_list() == [6]

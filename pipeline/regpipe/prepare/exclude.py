@@ -69,7 +69,7 @@ class ExcludeList(Step):
         return _held_out(frame, self._reasons.gather(rule))
 
     def summary(self) -> list[str]:
-        return [f"exclude ({self._name}): {len(self._is_used):,} rules match {rows(self._matched)}"]
+        return [f"exclude ({self._name}): matches {rows(self._matched)}"]
 
     def notices(self) -> list[str]:
         idle, named = np.flatnonzero(~self._is_used).tolist(), []

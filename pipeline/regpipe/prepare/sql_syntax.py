@@ -16,13 +16,14 @@ SLIPS = (
     (r"(?<![!<>])=\s*''", "an empty cell is NULL. Write IS NULL."),
     (r"&|(?<!\|)\|(?!\|)", "join conditions with AND and OR."),
     (r"\^|\*\*", "write a power as power(x, 2)."),
-    (r"(?i)\bover\s*\(|\(\s*select\b", "it looks at other rows, as OVER and SELECT do."),
+    (r"(?i)\(\s*select\b", "it looks at other rows, as SELECT does."),
 )
 ORDERINGS = (exp.LT, exp.LTE, exp.GT, exp.GTE)
 # Any other word, such as `sample`, `limit` or `end`, may be a column's name.
 WORDS = """AND AS BETWEEN CASE CURRENT_DATE CURRENT_TIMESTAMP DISTINCT ELSE END ESCAPE FALSE FOR FROM ILIKE IN
 INTERVAL IS LIKE NOT NULL OR REGEXP RLIKE THEN TRUE WHEN XOR BIGINT BOOL BOOLEAN CHAR DATE DATETIME DECIMAL
 DOUBLE FLOAT INT INTEGER NUMERIC REAL SMALLINT STRING TEXT TIME TIMESTAMP VARCHAR"""
+WINDOW_WORDS = ("OVER", "FILTER", "WHERE", "ASC", "DESC")
 
 
 class SqlSlip(Exception):
@@ -37,7 +38,8 @@ class AsTyped(Dialect):
         KEYWORDS: ClassVar[Any] = {
             word: kind
             for word, kind in tokens.Tokenizer.KEYWORDS.items()
-            if word in (*WORDS.split(), "DOUBLE PRECISION") or not word[0].isalpha()
+            if word in (*WORDS.split(), *WINDOW_WORDS, "DOUBLE PRECISION", "PARTITION BY", "ORDER BY")
+            or not word[0].isalpha()
         } | {"//": TokenType.DIV, "~": TokenType.RLIKE, "<=>": TokenType.NULLSAFE_EQ}
 
     class Parser(parser.Parser):
@@ -69,6 +71,8 @@ def parse(text: str) -> exp.Expr:
     names = r"(?<![\w.])(?!\.?\d)\w*\.[\w.]+"  # Sepal.Length is one name
     if not re.search(r"(?i)\b(when|extract|substring|trim|distinct)\b", outline):
         names += r"|(?i:\b(?:case|from|for)\b)"
+    if not re.search(r"(?i)\)\s*(over|filter)\s*\(", outline):
+        names += rf"|(?i:\b(?:{'|'.join(WINDOW_WORDS)})\b)"
     text = re.sub(f"({QUOTED})|{names}", lambda each: each[1] or f'"{each[0]}"', text)
     try:
         tree = exp.maybe_parse(text, into=exp.Condition, dialect=AsTyped)

@@ -27,6 +27,7 @@ replace reverse split_part strpos ltrim rtrim lpad rpad regexp_like"""
 CHOICES = ("coalesce", "ifnull")
 ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.IntDiv, exp.Mod, exp.Neg)
 NULL_AWARE = (*CHOICES, "if", "concat", "concat_ws")
+WINDOWS = (exp.Window, exp.Filter)
 NOW = ("now", "current_timestamp")
 LONG_ID = r"\d{16,}"  # more digits than a float keeps
 DAY = 86_400_000_000  # microseconds
@@ -134,8 +135,9 @@ class Evaluation:
         if isinstance(node, exp.Column):
             return self._known[node.name]
         used = {each.name: self._known[each.name] for each in node.find_all(exp.Column)}
-        frame = pl.select(_broadcast(values).alias(name) for name, values in used.items()) if used else None
-        frame = pl.DataFrame({"#": [0]}) if frame is None else frame
+        is_counted = _function(node) == "count" or isinstance(node, WINDOWS)  # which may name no column
+        rows = pl.int_range(self._frame.height) if is_counted else pl.lit(0)
+        frame = pl.select(rows.alias("#"), *(_broadcast(values).alias(name) for name, values in used.items()))
         is_strict = isinstance(node, (*ARITHMETIC, exp.Extract)) or _function(node) not in ("", *NULL_AWARE)
         if is_strict and any(values.dtype == pl.Null for values in used.values()):
             return pl.repeat(None, frame.height, dtype=pl.Null, eager=True)
@@ -162,6 +164,10 @@ class Evaluation:
 
     def _rewritten(self, node: exp.Expr) -> exp.Expr:
         function = _function(node)
+        if isinstance(node.parent, WINDOWS) and node.arg_key == "this":
+            return node
+        if isinstance(node, WINDOWS) and not self._across_rows:
+            raise SqlSlip("it looks at other rows, as OVER does.")
         if isinstance(node, exp.Literal) and node.is_number and re.fullmatch(r"\d*\.\d*", node.name):
             return exp.Literal(this=f"{node.name}e0", is_string=False)
         if isinstance(node, exp.CurrentDate) or function in ("today", "current_date"):
@@ -185,7 +191,7 @@ class Evaluation:
             with suppress(pl.exceptions.PolarsError):
                 if not pl.sql_expr(written(node)).meta.is_row_separable(schema=self._schema):
                     raise SqlSlip("it looks at other rows, as AVG does. Give the number itself.")
-        is_whole = isinstance(node, (*ARITHMETIC, *COMPARISONS, exp.Anonymous, exp.Case, exp.Cast))
+        is_whole = isinstance(node, (*ARITHMETIC, *COMPARISONS, *WINDOWS, exp.Anonymous, exp.Case, exp.Cast))
         return self._named(self._value(node)) if is_whole and not node.is_number else node
 
     @staticmethod
