@@ -10,6 +10,8 @@ from loading import workbook
 from regpipe.errors import DataError
 from regpipe.load import UnsettledError
 
+MEASURED = [5 + 2.5 * n for n in range(16)]
+
 
 def responses(values):
     return "x,y\n" + "".join(f"{x},{y}\n" for x, y in enumerate(values))
@@ -37,6 +39,16 @@ def responses(values):
         ([-800, 800], "-999", 3),
         ([-4000, 4000], "-999", 9),
         ([2000, 5000], "9999", 5),
+        (MEASURED, "9999", 1),
+        (MEASURED, "99.99", 5),
+        (MEASURED, "8888", 2),
+        (MEASURED, "-200", 3),
+        (MEASURED, "-273.15", 3),
+        (MEASURED, "-9998", 1),
+        (MEASURED, "1000000000", 3),
+        ([value + 15 for value in MEASURED], "-1", 3),
+        ([value * 9 - 200 for value in MEASURED], "-99.99", 20),
+        ([value * 1000 for value in MEASURED], "9999", 20),
     ],
 )
 def test_a_code_that_stands_apart_stops_with_a_setting_that_works(load, small_pieces, others, code, times):
@@ -59,12 +71,31 @@ def test_a_code_that_stands_apart_stops_with_a_setting_that_works(load, small_pi
         [-9, -3, 0, 4],
         [1e29, 2e30, 6e33],
         [3, 5, 9999],
+        [-1, 1] * 6,
+        [-1, 0, 0.5] * 3,
+        [-99] * 3 + list(range(-94, -60)),
+        [-99, 160, 800, 4900],
+        [512, 4096, 32768] * 3,
+        [9, 99, 999, 9999] * 2,
+        [10**n for n in range(13)] * 3,
+        [-196, -80, -20, 4, 25] * 4,
         [-1, -1, -1, 0, 4, 9],
         [10.0**n for n in range(15, 40)],
     ],
 )
 def test_a_reading_that_looks_like_a_code_stays(load, values):
     assert load(responses(values))["y"] == values
+
+
+def test_two_codes_do_not_hide_each_other(load):
+    with pytest.raises(UnsettledError, match="y is 98 in 4"):
+        load(responses([1, 2, 3, 4, 5] * 8 + [98, 99] * 4))
+
+
+def test_a_scale_does_not_hide_a_code(load):
+    with pytest.raises(UnsettledError, match=r"missing = \[-999\]"):
+        load(responses([4, -999, 6]), scale={"y": 0.4536})
+    assert load(responses([4, -999, 6]), scale={"y": 0.5}, missing=[-999])["y"] == [2, None, 3]
 
 
 def test_a_code_does_no_harm_in_a_row_that_is_not_fitted(load):

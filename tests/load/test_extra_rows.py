@@ -179,3 +179,9 @@ def test_statistics_in_long_form_are_data(load):
 
 def test_a_row_of_formats_is_left_out(load):
     assert load("# gauge\ng\tx\ty\n5s\t14n\t14n\n" + A.replace(",", "\t"), keys=["g"])["y"] == [2, 5, 8]
+
+
+@pytest.mark.parametrize("label", ["Avg.", "Ave", "Promedio", "Ø", "mean_a"])
+def test_means_go_by_many_names(load, label):
+    text = f"id,x,y\ns1,1,2\ns2,3,8\n{label},2,5\ns3,5,1\ns4,7,5\n{label},6,3\n"
+    assert load(text)["y"] == [2, 8, 1, 5]

@@ -129,3 +129,17 @@ def test_each_row_knows_its_line(load, small_pieces, text):
     account = load(text).account
     lines = [n for n, line in enumerate(text.split("\n"), 1) if line.startswith("1,2")]
     assert [account.place(row + 1) for row in range(len(lines))] == [("data.csv", "line", n) for n in lines]
+
+
+@pytest.mark.parametrize("sign", ["%", "//"])
+def test_a_header_may_stand_behind_another_comment_sign(load, sign):
+    assert load(f"{sign} x y\n1 2\n2 5\n")["y"] == [2, 5]
+
+
+def test_a_comments_label_is_no_column(load):
+    with pytest.raises(UnsettledError, match="is a comment"):
+        load("# Columns: x y\n1 2 7\n2 4 8\n")
+
+
+def test_the_end_of_a_decay_is_not_cut_off(load):
+    assert load("x,y\n1,900\n2,400\n3,150\n4,60\n5,9")["y"][-1] == 9

@@ -174,3 +174,39 @@ def test_an_exports_own_date_and_row_numbers_hide_no_overlap(load, files):
     files(a_csv=export(range(20), "2026-01-21"), b_csv=export(range(18, 30), "2026-02-01"))
     with pytest.raises(UnsettledError, match="repeats 4 of the rows"):
         load(path="*.csv", keys=["g"])
+
+
+def test_an_overlap_is_found_though_the_exports_differ_in_a_flag(load, files):
+    old, new = (
+        [(*row, flag) for row in readings(days)] for days, flag in ((range(20), "P"), (range(10, 30), "A"))
+    )
+    files(a_csv=text(old, "g,x,y,status"), b_csv=text(new, "g,x,y,status"))
+    for setting in ("stop", "drop"):
+        with pytest.raises(UnsettledError, match=r"repeats 20 .* but for columns"):
+            load(path="*.csv", keys=["g"], overlap=setting)
+    assert load(path="*.csv", keys=["g"], overlap="keep").frame.height == 80
+
+
+def test_an_overlap_is_found_though_some_of_it_was_revised(load, files):
+    revised = [(g, x, y + 1) for g, x, y in readings(range(33, 36), "a")]
+    files(
+        a_csv=text(readings(range(36), "a")),
+        b_csv=text(readings([30, 31, 32, *range(36, 60)], "a") + revised),
+    )
+    with pytest.raises(UnsettledError, match="repeats 3 of"):
+        load(path="*.csv", keys=["g"])
+    (notice,) = load(path="*.csv", keys=["g"], overlap="drop").account.attention
+    assert "seems to revise 3 of" in notice
+
+
+def test_replicates_of_a_yes_or_no_are_no_overlap(load, files):
+    files(**{f"r{n}_csv": text([("a", dose, int(dose > 3 + n)) for dose in range(8)]) for n in range(2)})
+    assert load(path="*.csv").frame.height == 16
+
+
+def test_a_column_of_units_must_agree_within_a_group(load, files):
+    files(a_csv="g,x,y,Unit\na,1,1200,g\n", b_csv="g,x,y,Unit\na,2,1.5,kg\n", c_csv="g,x,y,Unit\nb,2,3,kg\n")
+    with pytest.raises(UnsettledError, match=r"y is in g in a\.csv, and in kg in b\.csv"):
+        load(path=["a.csv", "b.csv"], keys=["g"])
+    assert load(path=["a.csv", {"path": "b.csv", "scale": {"y": 1000}}], keys=["g"])["y"] == [1200, 1500]
+    assert load(path=["a.csv", "c.csv"], keys=["g"])["y"] == [1200, 3]

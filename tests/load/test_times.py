@@ -1,5 +1,7 @@
 """Elapsed times, times of day and the names of zones."""
 
+import io
+import zipfile
 from datetime import UTC, datetime
 
 import pytest
@@ -137,3 +139,45 @@ def test_a_name_that_several_zones_share_needs_its_offset(load, form):
     assert load(text, date_format=form, zones={"IST": "+05:30"})["x"][0] == datetime(
         2026, 3, 8, 0, 30, tzinfo=UTC
     )
+
+
+def test_times_that_count_from_zero_may_be_a_stopwatchs(load):
+    text = column(["00:30", "01:30", "06:00"])
+    with pytest.raises(UnsettledError, match='times = "mm:ss"'):
+        load(text)
+    assert hours(load(text, times="clock")) == [0.5, 1.5, 6]
+    assert hours(load(column(["00:30", "06:00", "18:00"]))) == [0.5, 6, 18]
+
+
+@pytest.mark.parametrize("clock", [[8, 16, 0, 8], [2, 1, 0, 23, 22]])
+def test_midnight_is_seen_in_long_steps_and_with_the_newest_first(load, clock):
+    with pytest.raises(UnsettledError, match="pass midnight"):
+        load(column([f"{hour}:00" for hour in clock]))
+
+
+@pytest.mark.parametrize("clock", [[6, 14, 22] * 3, [6, 9, 12, 21] * 3, [2, 22]])
+def test_the_same_times_each_day_are_times_of_day(load, clock):
+    assert hours(load(column([f"{hour}:00" for hour in clock]))) == clock
+
+
+def test_a_format_that_lacks_the_zone_is_told_to_add_it(load):
+    text = column(["10/03/2024 01:00 EST"])
+    with pytest.raises(UnsettledError, match='date_format = "%d/%m/%Y %H:%M %Z"'):
+        load(text, date_format="%d/%m/%Y %H:%M")
+    assert load(text, date_format="%d/%m/%Y %H:%M %Z")["x"] == [datetime(2024, 3, 10, 6, tzinfo=UTC)]
+
+
+def test_durations_in_an_ods_file_are_days(load):
+    def cell(kind, attribute, value):
+        return f'<table:table-cell office:value-type="{kind}" office:{attribute}="{value}"/>'
+
+    rows = [cell("string", "string-value", "x") + cell("string", "string-value", "y")] + [
+        cell("time", "time-value", time) + cell("float", "value", 1)
+        for time in ("PT01H30M00S", "PT130H15M00S")
+    ]
+    table = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="Run">{table}</table:table>')
+    assert hours(load(content.getvalue())) == pytest.approx([1.5, 130.25])

@@ -15,7 +15,7 @@ from regpipe.load.cells.ambiguity import decimal_marks
 from regpipe.load.cells.column import InputColumn
 from regpipe.load.cells.dtypes import common_dtype, lossless_dtypes
 from regpipe.load.cells.quick_cast import bare_dtype
-from regpipe.load.guards.agreement import check_filled, check_labels, check_units
+from regpipe.load.guards.agreement import check_filled, check_labels, check_unit_column, check_units
 from regpipe.load.request import Request
 from regpipe.load.sheet.extra_rows import ExtraRows
 from regpipe.load.sheet.headers import LINE, UNNAMED, find, fold, is_pattern, kept_apart
@@ -232,6 +232,9 @@ class Survey:
         for column in self._all_columns:
             if column.family == "number" and not column.is_label:
                 check_units(column)
+        labels = [name for name, column in self.columns.items() if column.family == "text"]
+        for name in self._with_role("number")[:1]:
+            check_unit_column(self.columns[name], self.sources, set(self.names.values()), labels)
         for column in self.columns.values():
             if column.dtype == pl.String and column.role != "order":
                 check_labels(column, self.sources, self.config)

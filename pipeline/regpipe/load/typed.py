@@ -86,13 +86,13 @@ class TypedInput:
             frame = self._typed(piece, bad, last_line.get(source, piece.lines[0] - 1))
             last_line[source] = piece.lines[-1]
             if overlaps and survey.config.overlap == "drop":
-                frame = frame.filter(overlaps.are_new(source, frame))
-            elif overlaps:
+                frame = overlaps.without_repeats(source, frame)
+            if overlaps:
                 overlaps.see(source, frame)
             self._note_lines(self._runs[source], done[source], frame[LINE])
             done[source] += frame.height
             yield frame
-        if overlaps and survey.config.overlap == "stop":
+        if overlaps:
             overlaps.check()
         for source in survey.sources:
             if repeats := source.rows - done[source]:
@@ -113,7 +113,8 @@ class TypedInput:
         shared += [name for name in survey.matched if name not in shared]
         numbers = [name for name, column in survey.columns.items() if column.role == "number"]
         last_number = [name for name in shared if survey.schema[name].is_numeric()][-1:]
-        return Overlaps(shared, list(survey.matched) or numbers[:1] or last_number, self.has_dates)
+        responses = list(survey.matched) or numbers[:1] or last_number
+        return Overlaps(shared, responses, set(survey.names.values()), self.has_dates)
 
     def _bookkeeping(self) -> set[str]:
         """Columns that differ between two exports of the same rows: their numbers, and the export's date."""
@@ -122,8 +123,8 @@ class TypedInput:
         dated = {name: text.n_unique() for name, text in texts.items() if text.str.contains(DATED).all()}
         if max(dated.values(), default=0) < 2:  # without a date of its own, a row may need them
             return set()
-        counted = [str(n + 1) for n in range(head.height)]
-        found = {name for name, text in texts.items() if dated.get(name) == 1 or text.to_list() == counted}
+        counted = [[str(n + first) for n in range(head.height)] for first in (0, 1)]
+        found = {name for name, text in texts.items() if dated.get(name) == 1 or text.to_list() in counted}
         return found - set(self.survey.names.values())
 
     def _typed(self, piece: Piece, bad: BadCells, line_above: int) -> pl.DataFrame:

@@ -98,6 +98,8 @@ def elapsed_units(
 ) -> dict[Source, str]:
     """If the cells are elapsed times and not a clock's, what 01:30 means in each input."""
     units: dict[Source, str | None] = {}
+    forms = {form for counts in inputs.values() for form in counts.time_forms}
+    counts_from_zero = "first hour" in forms and "afternoon" not in forms  # as a stopwatch does
     for source, counts in inputs.items():
         if (given := source.settings.times) in ("clock", "overnight"):
             return {}
@@ -105,7 +107,11 @@ def elapsed_units(
         named = [unit for unit, pattern in UNIT_NAMES.items() if re.search(pattern, words)]
         named = named or ["mm:ss"] * ("split seconds" in counts.time_forms)
         units[source] = given or (named[0] if len(named) == 1 else None)
-        is_named = "two parts" in counts.time_forms and not named and re.search(ELAPSED_NAMES, name)
+        is_named = (
+            "two parts" in counts.time_forms
+            and not named
+            and (counts_from_zero or re.search(ELAPSED_NAMES, name))
+        )
         is_sure |= bool(given or units[source] == "mm:ss" or "no clock" in counts.time_forms or is_named)
     for source, unit in units.items():
         if is_sure and not unit and "two parts" in inputs[source].time_forms:

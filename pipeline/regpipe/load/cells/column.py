@@ -118,7 +118,7 @@ class InputColumn:
     def _choose_dtype(self) -> pl.DataType:
         native, counts = self.contents.dtypes(self.family), self.contents.counts.values()
         if self.family == "number":
-            is_scaled = any(self.scale(source.settings) is not None for source in self.marks)
+            is_scaled = any(scale is not None for scale in self.scales)
             is_uniform = len(native) == 1 and not counts and not is_scaled
             return native[0] if is_uniform and native[0] not in (pl.Decimal, pl.Duration) else pl.Float64()
         if self.family == "date":
@@ -129,6 +129,10 @@ class InputColumn:
 
     def scale(self, settings: Reading) -> float | None:
         return next((by for name, by in settings.scale.items() if fold(name) == fold(self.own)), None)
+
+    @property
+    def scales(self) -> list[float | None]:
+        return [self.scale(source.settings) for source in self.marks]
 
     @property
     def how(self) -> str | None:
@@ -230,6 +234,8 @@ class InputColumn:
         advice = [f"if it means no value, set missing = [{json.dumps(cell[:60], ensure_ascii=False)}]"]
         if self.family == "date" and (zone := re.search(r"\d:\d\d.* (?![AP]M)([A-Z]{3,5})$", cell)):
             advice = [f'give the offset of its zone, as in zones = {{ {zone[1]} = "-06:00" }}']
+            if (form := source.settings.date_format) and "%Z" not in form:
+                advice = [f'end the format with the zone, as in date_format = "{form} %Z"']
         elif self.family == "date":
             advice.append('if the dates have another form, give it, as in date_format = "%d/%m/%Y"')
         elif re.match(LIMIT + r"[\d.]", cell):

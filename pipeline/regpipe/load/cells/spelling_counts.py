@@ -15,6 +15,8 @@ HUNDREDS = r"^-?[1-9]\d\d$"
 TIME_FORMS = {
     "two parts": r"^[^:]*:[^:]*$",
     "no clock": r"^-|^\d+[^:\d]|:.*:.*:|^(?:\d{3,}|2[5-9]|[3-9]\d):|^24:.*[1-9]",
+    "first hour": r"^0?0:\d\d$",
+    "afternoon": r"^(?:1[2-9]|2\d):|:.*:",
     "split seconds": r"^\d+:\d\d[.,]",
 }
 NOTES = {",": "decimal comma", "day": "day before month", "month": "month before day", "year": "year first"}

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Collection
 from itertools import pairwise
 
 import polars as pl
@@ -9,11 +10,18 @@ import polars as pl
 from regpipe.config.data import SourceConfig
 from regpipe.load.cells.ambiguity import as_entry
 from regpipe.load.cells.column import PER, InputColumn
+from regpipe.load.sheet.headers import fold
 from regpipe.load.source import Source, UnsettledError, quoted
 from regpipe.model.keys import plain_value
 
 DATE_FORMS = (r"^\d{4}-\d\d-\d\d", r"^\d\d?/\d\d?/\d{4}", r"^\d\d?\.\d\d?\.\d{4}")
 PLAIN = "plain numbers"
+UNIT_HEADERS = ("unit", "units", "uom", "einheit", "unité", "unidad")
+# Not bare capitals, which name the units of a plant.
+UNIT = (
+    r"(?:[kMGmcµμun]?(?:g|m|m3|Wh|Pa|mol)|[kMGmµμu][WJLl]|lbs?|oz|ft|gal|therms?|psi|bar|pp[mb]|%|°[CF])"
+    r"(?:/\w+)?"
+)
 
 
 def check_units(column: InputColumn) -> None:
@@ -27,12 +35,34 @@ def check_units(column: InputColumn) -> None:
     for said in (signs, units):
         for (one, first), (other, second) in pairwise(each for each in said.items() if each[1]):
             if first != second:
-                factor = {("%", PLAIN): 100, (PLAIN, "%"): 0.01}.get((first, second), "...")
-                scale = f"scale = {{ {json.dumps(column.own, ensure_ascii=False)} = {factor} }}"
-                raise UnsettledError(
-                    f"{column.name} is in {first} in {one.name}, and in {second} in {other.name}.\nUnder "
-                    f"[data], give one of them the factor that converts it: {as_entry(other, scale)}."
-                )
+                raise _units_differ(column, one, first, other, second)
+
+
+def check_unit_column(
+    response: InputColumn, sources: list[Source], used: Collection[str], labels: list[str]
+) -> None:
+    """A column named `unit` that says g throughout one file, and kg for the same groups in the next."""
+    said = [
+        (source, cells[0].strip())
+        for source in sources
+        for name in source.head.columns
+        if fold(name) in UNIT_HEADERS and name not in used and not source.settings.scale
+        if (cells := source.head[name]).n_unique() == 1 and re.fullmatch(UNIT, str(cells[0]).strip())
+    ]
+    for (one, first), (other, second) in pairwise(said):
+        held = [name for name in labels if name in one.head and name in other.head]
+        share_groups = all(set(one.head[name]) & set(other.head[name]) for name in held)
+        if share_groups and fold(first) != fold(second):
+            raise _units_differ(response, one, first, other, second)
+
+
+def _units_differ(column: InputColumn, one: Source, first: str, other: Source, second: str) -> UnsettledError:
+    factor = {("%", PLAIN): 100, (PLAIN, "%"): 0.01}.get((first, second), "...")
+    scale = f"scale = {{ {json.dumps(column.own, ensure_ascii=False)} = {factor} }}"
+    return UnsettledError(
+        f"{column.name} is in {first} in {one.name}, and in {second} in {other.name}.\nUnder [data], give "
+        f"one of them the factor that converts it: {as_entry(other, scale)}."
+    )
 
 
 def check_labels(column: InputColumn, sources: list[Source], config: SourceConfig) -> None:

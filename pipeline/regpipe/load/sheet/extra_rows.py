@@ -32,6 +32,7 @@ class ExtraRows:
         )
         self.tail = Piece(self._source, detached(rows))
         self.summaries.observe(piece, rows_above)
+        self.summaries.note_sums(piece)
 
     def find_notes(self, columns: Mapping[str, InputColumn]) -> None:
         self._find_units(columns)

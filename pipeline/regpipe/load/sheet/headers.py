@@ -29,6 +29,7 @@ ADDED = frozenset(
 )
 HEADER_ROWS = 1_000  # how far down a header is looked for
 PROSE = frozenset(("and", "of", "the", "for", "by", "per", "is", "are", "with", "vs", "versus", "against"))
+OTHER_SIGNS = ("%", "//")  # which start a comment only if they stand alone
 UNNAMED = "unnamed_"
 NOTE = r"\s*(#|\*|```|\(\d+ rows?\b|\w[\w ]*: )"
 FIGURE = re.compile(r"\s*[-+−<>(]?[$€£]?[.,]?\d")
@@ -103,12 +104,13 @@ def find_header(rows: Iterable[Sequence[str]], wanted: Sequence[str], settings: 
         return widest
     best = max(found, key=rank)
     is_as_wide, is_own_row, _ = rank(best)
-    is_names = (is_as_wide or not below) and PROSE.isdisjoint(map(fold, best.cells))
+    is_prose = any(fold(cell) in PROSE or cell.endswith(":") for cell in best.cells)
+    is_names = (is_as_wide or not below) and not is_prose
     return best._replace(cells=bare(best.cells, below), fits=is_own_row or is_names)
 
 
 def _is_comment(cells: Sequence[str], sign: str) -> bool:
-    return bool(cells) and cells[0].lstrip().startswith(sign)
+    return bool(cells) and (cells[0].lstrip().startswith(sign) or cells[0] in OTHER_SIGNS)
 
 
 def _is_data(cells: Sequence[str], sign: str) -> bool:
@@ -123,7 +125,7 @@ def _uncommented(cells: Sequence[str], sign: str, below: Sequence[str]) -> Seque
     """NumPy writes its header as `# x y`. A sign alone may also name a column."""
     if not _is_comment(cells, sign):
         return cells
-    if first := cells[0].lstrip().lstrip(sign).strip():
+    if cells[0] not in OTHER_SIGNS and (first := cells[0].lstrip().lstrip(sign).strip()):
         return [first, *cells[1:]]
     return cells if _is_as_wide(cells, below) else cells[1:]
 

@@ -20,7 +20,8 @@ def is_cut(cell: str, above: Sequence[str]) -> bool:
     digits = cell.lstrip("+-")
     if not digits or (digits[-1] in ".," and not any(each.endswith(digits[-1]) for each in above)):
         return bool(sizes) and cell != "."
-    return digits.isdigit() and len(sizes) >= FEWEST_ABOVE and 5 * int(digits) < min(sizes) > 9
+    decays = sizes == sorted(set(sizes), reverse=True)
+    return digits.isdigit() and len(sizes) >= FEWEST_ABOVE and not decays and 5 * int(digits) < min(sizes) > 9
 
 
 def may_be_cut(cell: str, above: Sequence[str]) -> bool:

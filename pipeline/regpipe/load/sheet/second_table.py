@@ -14,10 +14,10 @@ MOST_SUSPECTS = 200  # in a piece
 
 def refuse_second_header(piece: Piece, typed: Iterable[Converted], line_above: int) -> None:
     """A new row with two of: words where figures belong, a gap above it, one of the header's names."""
-    frame, lines = piece.frame.drop(LINE), pl.concat([pl.Series([line_above] * 2), piece.lines])
     flags = [each.bad for each in typed if each.bad is not None]
-    if not flags and lines[-1] - line_above == frame.height:
+    if piece.frame.is_empty() or (not flags and piece.lines[-1] - line_above == piece.frame.height):
         return
+    frame, lines = piece.frame.drop(LINE), pl.concat([pl.Series([line_above] * 2), piece.lines])
     after_gap = piece.lines - lines.head(frame.height) > 2
     is_wordy = pl.select(pl.any_horizontal(pl.zeros(frame.height, pl.Boolean), *flags)).to_series()
     if flags:

@@ -4,6 +4,7 @@ A labelled row is left out if its figures are the sums, means or SDs of the rows
 whole input. Labelled rows that adjoin it, such as `n` and `Max`, go with it.
 """
 
+import math
 from collections.abc import Collection, Mapping
 
 import numpy as np
@@ -18,12 +19,13 @@ from regpipe.load.spool import Piece
 Floats = npt.NDArray[np.float64]
 
 SUMS = r"(?:grand |sub-? ?)?totals?|sum|summe|gesamt|insgesamt|zwischensumme|totaal|totale|somme|suma"
-MEANS = r"average|avg|mean|mittelwert|moyenne"
+MEANS = r"average|avg|mean|mittelwert|durchschnitt|moyenne|média|promedio|gemiddelde"
 DEVIATION = r"(?:std?|standard)\.? ?(?:dev|deviation)|stabw"
 OTHERS = r"median|minimum|maximum|iqr|rsd|s\.?e\.?m|variance|(?:std?|standard)\.? ?err(?:or)?"
-PLAIN = rf"(?i)^ *(?:{SUMS}|{MEANS}):? *$"
+LOOSE = r"overall|all(?: [a-z]+)?|ave\.?|x̄|ø"
+PLAIN = rf"(?i)^ *(?:{SUMS}|{MEANS})[.:]? *$"
 SPREAD = rf"(?i)(?:^| )(?:s\.?d|std|{DEVIATION})[ .:]*$"
-VAGUE = rf"^ *(?:{SUMS}|{MEANS})[ :(]|. (?:total|mean|average) *$|^ *(?:overall|all(?: [a-z]+)?):? *$"
+VAGUE = rf"^ *(?:{SUMS}|{MEANS})[ :(_]|. (?:total|mean|average) *$|^ *(?:{LOOSE}):? *$"
 SURE = rf"(?i)^[ %]*(?:mean|sub-? ?total|{DEVIATION})[ .:(%)]*$"  # nobody's name
 STATISTIC = rf"(?i)^[ %]*(?:{OTHERS})[ .:(%)]*$"
 LABEL = f"{PLAIN}|{SPREAD}|{VAGUE}|{SURE}|{STATISTIC}|(?-i:^M(?:in|IN)$)"
@@ -44,6 +46,7 @@ class SummaryRows:
         self._source, self._suspects = source, NO_LABELS
         self._last_lines: list[int] = []
         self._nameless: list[int] = []  # the few rows of a short table that lack its first text
+        self._wholes: dict[str, float] = {}  # each column's sum; NaN unless it holds bare numbers only
         self._figures: dict[str, Floats] = {}  # by measure: each suspect's
         self._sums: dict[str, Floats] = {}  # the count, sum and sum of squares of each stretch between them
 
@@ -59,6 +62,13 @@ class SummaryRows:
                     [self._suspects, found.filter(label.str.contains(f"{LABEL}|{COMPANION}"))]
                 )
 
+    def note_sums(self, piece: Piece) -> None:
+        for cells in piece.frame:
+            cast = piece.casts.get(cells.name)
+            values = cast.values if cast and not cast.has_rival else cells
+            whole = values.cast(pl.Float64).sum() if values.dtype.is_numeric() else math.nan
+            self._wholes[cells.name] = self._wholes.get(cells.name, 0) + whole
+
     def note_nameless(self, piece: Piece) -> None:
         names = next(
             (each for each in piece.frame if each.dtype == pl.String and each.name not in piece.casts), None
@@ -68,11 +78,12 @@ class SummaryRows:
 
     def has_suspects(self, tail: Piece, measures: Mapping[str, InputColumn], known: Collection[str]) -> bool:
         """`tail` is the last rows; `known` the labels that are left to the config's SQL."""
-        self.observe(tail)
+        if self._source.rows > SEARCHED_ROWS:
+            self.observe(tail)
         self._last_lines = tail.lines.tail(MOST_FOOT_ROWS + 1).to_list()
         suspects = self._suspects
         unlabelled = [] if suspects.height else list(self._nameless)
-        if tail.frame.height > 3 and any(_dwarfs(_figures(tail, each)) for each in measures.values()):
+        if tail.frame.height > 3 and any(self._may_end_in_sum(tail, each) for each in measures.values()):
             unlabelled.append(self._last_lines[-1])
         if unlabelled:
             suspects = pl.concat([suspects, pl.DataFrame({LINE: unlabelled, "column": "", "label": ""})])
@@ -86,6 +97,17 @@ class SummaryRows:
                 .with_columns(is_known=label.is_in(list(known)))
             )
         return bool(self._suspects.height) and not self._suspects["is_known"].all()
+
+    def _may_end_in_sum(self, tail: Piece, measure: InputColumn) -> bool:
+        """Whether the last figure is half of the column's sum or, where that is not known, large enough."""
+        *above, last = _figures(tail, measure).to_list()
+        whole = self._wholes.get(measure.own, math.nan)
+        settings = self._source.settings
+        if math.isfinite(whole) and not (
+            self._suspects.height or self._nameless or settings.scale or settings.missing
+        ):
+            return bool(last) and math.isclose(2 * last, whole, rel_tol=1e-6)
+        return bool(last) and abs(last) >= 0.999 * abs(sum(filter(None, above))) > 0
 
     def add_up(self, piece: Piece, measures: Mapping[str, InputColumn]) -> None:
         suspects, lines = self._suspects[LINE].to_numpy(), piece.lines.to_numpy()
@@ -190,7 +212,10 @@ class SummaryRows:
         above, whole = running[..., :-1], running[..., [-1] * suspects.height]
         # South Dakota counts in the total of the states.
         may_be_data = ~suspects["label"].str.contains(PLAIN).to_numpy() & ~np.isnan(figures)
-        others = np.stack([np.where(may_be_data, figures**power, 0) for power in range(3)], axis=1)
+        may_be_data &= np.abs(figures) < 1e100
+        others = np.stack(
+            [np.where(may_be_data, figures, 0) ** power * may_be_data for power in range(3)], axis=1
+        )
         beside = [sums[..., suspects["before"]], sums[..., suspects["after"]]]
         spans = [*beside, above, whole, above + others.cumsum(axis=2) - others]
         count, total, squares = np.array(spans).transpose(2, 0, 1, 3)  # each by span, measure and suspect
@@ -226,9 +251,3 @@ def _figures(piece: Piece, column: InputColumn) -> pl.Series:
     return column.convert(piece.source, piece.cells(column.own), piece.casts.get(column.own)).values.cast(
         pl.Float64
     )
-
-
-def _dwarfs(figures: pl.Series) -> bool:
-    """Whether the last figure is large enough to be the sum of them all, and of more above."""
-    *above, last = figures.to_list()
-    return bool(last) and abs(last) >= 0.999 * abs(sum(filter(None, above))) > 0
