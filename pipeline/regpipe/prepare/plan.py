@@ -211,7 +211,7 @@ class ShapingPlan:
             elif (
                 column.kind == "number" and column.role in ("number", "predictor") and config.codes == "find"
             ):
-                watches[name] = CodeWatch(column.name, given.described)
+                watches[name] = CodeWatch(column.name, given.described, column.scales)
         return watches
 
     def _unpivot(self, unpivot: UnpivotConfig, request: Request, data: DataConfig) -> None:

@@ -67,7 +67,7 @@ class CodeWatch:
                     suspects.append(readings.pop(end))
         counts = self._within | self._ends
         # From the inside out, since one that proves to be a reading widens the range for the next.
-        for value in (*reversed(suspects), *(code for code in self._within if code not in suspects)):
+        for value in (*reversed(suspects), *self._within):
             code, low, high = self._typed(value), min(readings), max(readings)
             by = value / code
             if not self._stands_apart(code, counts[value], low / by, high / by, len(readings)):

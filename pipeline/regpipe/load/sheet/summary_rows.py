@@ -67,7 +67,7 @@ class SummaryRows:
             cast = piece.casts.get(cells.name)
             values = cast.values if cast and not cast.has_rival else cells
             whole = values.cast(pl.Float64).sum() if values.dtype.is_numeric() else math.nan
-            self._wholes[cells.name] = self._wholes.get(cells.name, 0) + whole
+            self._wholes[cells.name] = self._wholes.get(cells.name, 0) + float(whole)
 
     def note_nameless(self, piece: Piece) -> None:
         names = next(
