@@ -2,6 +2,7 @@
 
 import io
 import tempfile
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -96,4 +97,16 @@ def workbook(rows, formats=None):
                     sheet.write_formula(number, place, cell[0], None, cell[1])
                 else:
                     sheet.write(number, place, cell, styles.get(place))
+    return content.getvalue()
+
+
+def ods(cells):
+    """The columns x, whose cells have these attributes, and y."""
+    rows = [[f'office:string-value="{name}"' for name in "xy"], *([x, 'office:value="1"'] for x in cells)]
+    rows = ("".join(f"<table:table-cell {cell}/>" for cell in row) for row in rows)
+    table = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="Run">{table}</table:table>')
     return content.getvalue()

@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from loading import workbook
+from loading import ods, workbook
 from regpipe.errors import DataError
 from regpipe.load import UnsettledError
 
@@ -148,6 +148,13 @@ def with_formulas(*saved):
 def test_formulas_that_were_never_calculated_stop_the_run(load, no_value):
     with pytest.raises(DataError, match="row 2: y holds formulas that were never calculated"):
         load(rewritten(with_formulas(0, 0, 0), b"<v>0</v>", no_value))
+
+
+def test_formulas_without_a_value_stop_the_run_in_an_ods_file_too(load):
+    formula = 'table:formula="of:=1+1"'
+    with pytest.raises(DataError, match="row 2: x holds formulas that were never calculated"):
+        load(ods([formula] * 3))
+    assert load(ods([f'{formula} office:value-type="float" office:value="2"'] * 3))["x"] == [2, 2, 2]
 
 
 def test_formulas_give_their_saved_values(load):

@@ -1,12 +1,10 @@
 """Elapsed times, times of day and the names of zones."""
 
-import io
-import zipfile
 from datetime import UTC, datetime
 
 import pytest
 
-from loading import workbook
+from loading import ods, workbook
 from regpipe.load import UnsettledError
 
 
@@ -167,17 +165,7 @@ def test_a_format_that_lacks_the_zone_is_told_to_add_it(load):
     assert load(text, date_format="%d/%m/%Y %H:%M %Z")["x"] == [datetime(2024, 3, 10, 6, tzinfo=UTC)]
 
 
-def test_durations_in_an_ods_file_are_days(load):
-    def cell(kind, attribute, value):
-        return f'<table:table-cell office:value-type="{kind}" office:{attribute}="{value}"/>'
-
-    rows = [cell("string", "string-value", "x") + cell("string", "string-value", "y")] + [
-        cell("time", "time-value", time) + cell("float", "value", 1)
-        for time in ("PT01H30M00S", "PT130H15M00S")
-    ]
-    table = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
-    with zipfile.ZipFile(content := io.BytesIO(), "w") as book:
-        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
-        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
-        book.writestr("content.xml", f'<table:table table:name="Run">{table}</table:table>')
-    assert hours(load(content.getvalue())) == pytest.approx([1.5, 130.25])
+def test_times_in_an_ods_file_are_days(load):
+    times = ["PT01H30M00S", "PT130H15M00S", "-PT00H30M00S", "PT00H00M04.5S"]
+    content = ods(f'office:value-type="time" office:time-value="{time}"' for time in times)
+    assert hours(load(content)) == pytest.approx([1.5, 130.25, -0.5, 0.00125])

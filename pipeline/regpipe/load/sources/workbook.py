@@ -18,7 +18,7 @@ from regpipe.load.source import (
     quoted,
     without_blank_rows,
 )
-from regpipe.load.sources.xlsx_formulas import UNCALCULATED, marked
+from regpipe.load.sources.workbook_xml import UNCALCULATED, marked
 
 if TYPE_CHECKING:
     from fastexcel import DType, ExcelReader
@@ -160,8 +160,7 @@ def _column(texts: pl.Series, floats: pl.Series, flags: pl.Series, decimal: str 
     if decimal is None and typed.str.contains(r"^[^\pL]*\d,(\d\d?|\d{4,})[^\pL\d]*$").any():
         decimal = ","
     cells = numbers.str.replace(".", decimal or ".", literal=True).zip_with(is_number, texts)
-    # A date cell reads as ISO text, and so does a time in an ods file.
-    cells = cells.str.replace(r"^PT(\d+)H(\d\d)M(\d\d(?:\.\d+)?)S$", "$1:$2:$3")
+    # A date cell reads as ISO text.
     moments = cells.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
     days = cells.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1")
     if cells.null_count() == moments.null_count() < len(cells):

@@ -1,4 +1,4 @@
-"""Two things about an xlsx file's formulas that the workbook reader cannot tell, mended in the file's XML."""
+"""What the workbook reader would lose or refuse in an xlsx or ods file, mended in the file's XML."""
 
 import io
 import re
@@ -12,6 +12,9 @@ FORMULA_CELL = re.compile(
     rb"(?:<v\s*/>|<v>(?P<value>[^<]*)</v>)?\s*</c>"
 )
 ERROR_VALUE = re.compile(rb'(\bt="e"[^>]*>\s*(?:<f\b[^>]*?(?:/>|>[^<]*</f>))?\s*<v>)[^<]*')
+ODS_CELLS = "content.xml"
+ODS_TIME = re.compile(rb'office:time-value="(-?)P(?:(\d+)D)?T(?:(\d+)H)?(?:(\d+)M)?(?:(\d+)(\.\d+)?S)?"')
+ODS_BARE_FORMULA = re.compile(rb"<table:table-cell(?![^>]*office:value)(?= [^>]*table:formula=)")
 FEWEST = 3  # formulas in a column that all give 0, where others in the sheet have values
 
 
@@ -23,6 +26,9 @@ def marked(content: bytes) -> bytes:
             # Programs that cannot calculate save 0 or nothing, and ask the spreadsheet to do it.
             is_stale = bool(parts) and b"fullCalcOnLoad" in book.read("xl/workbook.xml")
             mended = {name: _mended(xml, is_stale) for name, xml in parts.items()}
+            if ODS_CELLS in book.namelist():
+                parts[ODS_CELLS] = book.read(ODS_CELLS)
+                mended[ODS_CELLS] = _mended_ods(parts[ODS_CELLS])
             if mended == parts:
                 return content
             with zipfile.ZipFile(copy := io.BytesIO(), "w") as written:
@@ -31,6 +37,18 @@ def marked(content: bytes) -> bytes:
             return copy.getvalue()
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, RuntimeError):
         return content  # another format, or damage, of which the reader has more to say
+
+
+def _mended_ods(xml: bytes) -> bytes:
+    """Times become text, since the reader takes those of 24 hours or more for empty cells."""
+
+    def written(time: re.Match[bytes]) -> bytes:
+        days, hours, minutes, seconds = (int(part or 0) for part in time.groups()[1:5])
+        clock = b"%d:%02d:%02d" % (24 * days + hours, minutes, seconds)
+        return b'office:string-value="%b%b%b"' % (time[1], clock, time[6] or b"")
+
+    xml = ODS_TIME.sub(written, xml)
+    return ODS_BARE_FORMULA.sub(rb'\g<0> office:string-value="%b"' % UNCALCULATED.encode(), xml)
 
 
 def _mended(xml: bytes, is_stale: bool) -> bytes:
