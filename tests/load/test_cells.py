@@ -1,13 +1,14 @@
 """Numbers, dates, factors and keys, as people spell them."""
 
 import random
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from math import inf
 
+import polars as pl
 import pytest
 
 from regpipe.errors import DataError
-from regpipe.load import UnsettledError
+from regpipe.load import UnsettledError, as_text
 
 
 def column(cells, separator="\t"):
@@ -270,3 +271,9 @@ def test_dates_in_any_order_are_read_rightly_or_refused(load, seed):
     except UnsettledError:
         assert "%y" in form or all(day.day <= 12 for day in days)
         assert load(text, date_format=form)["x"] == days
+
+
+def test_bytes_inside_a_list_and_parts_of_a_second_are_written_out():
+    assert as_text(pl.Series([[b"\x01\xff"], None])).to_list() == ['["01ff"]', None]
+    assert as_text(pl.Series([{"a": b"\x01"}])).to_list() == ['{"a": "01"}']
+    assert as_text(pl.Series([time(1, 2, 3, 500_000), time(4)])).to_list() == ["01:02:03.500", "04:00:00"]
