@@ -34,9 +34,8 @@ def levels() -> None:
             took.append(
                 best_time(partial(three_tables, frame.with_columns(level), "y ~ x1 + factor(level)"))[0]
             )
-        print(
-            f"200 levels, {groups} groups of {rows // groups:,}: {took[1]:.2f} s, {took[1] / took[0]:.1f}× 20 levels"
-        )
+        size = f"{groups} groups of {rows // groups:,}"
+        print(f"200 levels, {size}: {took[1]:.2f} s, {took[1] / took[0]:.1f}× 20 levels")
 
 
 def findings() -> None:

@@ -4,6 +4,7 @@ NumPy pays for each run of numbers that it starts on. So where a group has only 
 groups side by side in memory, and sums loop over the short axis. Shapes and meanings are the same either way.
 """
 
+import pickle
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Flags = NDArray[np.bool_]
+Holder = TypeVar("Holder")
 Value = TypeVar("Value", bound=np.generic)
 
 EPSILON = float(np.finfo(np.float64).eps)
@@ -49,6 +51,24 @@ def floats(a: Flags | Ints) -> Floats:
     return a.astype(np.float64)
 
 
+def in_one_piece(holder: Holder) -> Holder:
+    """A copy whose arrays share one allocation. The kernel serves that far faster, in large pages."""
+    arrays: list[pickle.PickleBuffer] = []
+    outline = pickle.dumps(holder, protocol=5, buffer_callback=arrays.append)
+    ends = np.cumsum([0, *(-(-each.raw().nbytes // 64) * 64 for each in arrays)])
+    piece = np.empty(ends[-1], np.uint8)
+    places = [piece[start : start + each.raw().nbytes] for start, each in zip(ends, arrays, strict=False)]
+    for place, each in zip(places, arrays, strict=True):
+        place[:] = np.frombuffer(each.raw(), np.uint8)
+    copy: Holder = pickle.loads(outline, buffers=places)
+    return copy
+
+
+def _in_runs(a: Floats) -> Floats:
+    """Contiguous along the last axis, so that BLAS does the sums, and always in the same order."""
+    return a if a.strides[-1] == a.itemsize else np.ascontiguousarray(a)
+
+
 def dot(a: Floats, b: Floats) -> Floats:
     """Along the last axis."""
     if 0 < a.shape[-1] <= SHORT:
@@ -56,7 +76,7 @@ def dot(a: Floats, b: Floats) -> Floats:
         for place in range(1, a.shape[-1]):
             total += a[..., place] * b[..., place]
         return total
-    product: Floats = np.vecdot(np.ascontiguousarray(a), np.ascontiguousarray(b))
+    product: Floats = np.vecdot(_in_runs(a), _in_runs(b))
     return product
 
 
@@ -65,7 +85,7 @@ def matvec(matrix: Matrix, vector: Floats) -> Floats:
         return matrix.matvec(vector)
     if matrix.shape[2] <= SHORT:
         return dot(matrix, vector[:, None])
-    product: Floats = np.matvec(matrix, np.ascontiguousarray(vector))
+    product: Floats = np.matvec(matrix, _in_runs(vector))
     return product
 
 
@@ -74,7 +94,7 @@ def vecmat(vector: Floats, matrix: Matrix) -> Floats:
         return matrix.vecmat(vector)
     if is_short(*matrix.shape) or matrix.shape[1] == 1:
         return dot(matrix.mT, vector[:, None])
-    product: Floats = np.vecmat(np.ascontiguousarray(vector), matrix)
+    product: Floats = np.vecmat(_in_runs(vector), matrix)
     return product
 
 
@@ -88,6 +108,14 @@ def norm(a: Floats) -> Floats:
     # Squares overflow or vanish at extreme scales, where hypot is slow but safe.
     if (extreme := (length < 1e-140) | (length > 1e140)).any():
         length[extreme] = np.hypot.reduce(a[extreme], axis=-1, initial=0.0)
+    return length
+
+
+def hypot(a: Floats, b: Floats) -> Floats:
+    """NumPy's own is a little more exact, and several times as slow."""
+    length = np.sqrt(a * a + b * b)
+    if (extreme := (length < 1e-140) | (length > 1e140)).any():
+        length[extreme] = np.hypot(a[extreme], b[extreme])
     return length
 
 

@@ -50,17 +50,23 @@ def goodness(fit: Solution) -> dict[str, Floats]:
     }
 
 
-def overall_test(fit: Solution, errors: Covariance) -> dict[str, Floats]:
-    """That all terms but the intercept are zero. R⁻¹ is triangular, so that is: their effects are zero."""
+def overall_test(fit: Solution, errors: Covariance, p_values: Floats) -> dict[str, Floats]:
+    """That all terms but the intercept are zero. R⁻¹ is triangular, so that is: their effects are zero.
+
+    For a single term it is that term's own test, whose p-value is in `p_values`.
+    """
+    first = int(fit.problem.intercept)
     if errors.meat is None:
         chi_squared = (fit.explained_length / fit.sigma) ** 2
     else:
-        first = int(fit.problem.intercept)
         effects = fit.effects[:, first:] / fit.residual_length[:, None]
         kept = floats(fit.qr.kept[:, first:])
         chi_squared = _wald(effects, errors.meat[:, first:, first:], kept, fit.df_residual)
     statistic = defined(fit.residual_length > 0, chi_squared / fit.df_model)
-    p_value = f_upper(statistic, fit.df_model, errors.df)
+    if p_values.shape[1] == first + 1:
+        p_value = defined(~np.isnan(statistic), p_values[:, first])
+    else:
+        p_value = f_upper(statistic, fit.df_model, errors.df)
     p_value[(fit.sigma == 0) & (fit.explained_length > BEYOND_ROUNDING * fit.rounding)] = 0
     return {"statistic": statistic, "p_value": p_value}
 

@@ -28,19 +28,23 @@ def influence(fit: Solution) -> Influence:
     hat[forced], free[forced] = 1, np.inf
     df = fit.df_residual
 
-    scaled = fit.unit_residual / np.sqrt(free)
+    scaled = np.sqrt(free)
+    np.divide(fit.unit_residual, scaled, out=scaled)
     share = scaled * scaled  # of the residual sum of squares, that goes with the row
     left = 1 - share
     worst = share.argmax(axis=1)
     if (dominant := np.flatnonzero(at(left, worst) < 1e-4)).size:
         left[dominant, worst[dominant]] = _left_without(fit, dominant, worst[dominant], free)
     left[fit.residual_length == 0] = 0
-    sigma = np.sqrt(left) * defined(df > 1, fit.residual_length / np.sqrt(df - 1))[:, None]
     worst_t = defined(df > 1, at(scaled, worst) * np.sqrt((df - 1) / at(left, worst)))
+    sigma = np.sqrt(left, out=left)
+    sigma *= defined(df > 1, fit.residual_length / np.sqrt(df - 1))[:, None]
 
     scaled[forced] = np.nan
-    std_resid = scaled * np.sqrt(df)[:, None]
-    cooksd = std_resid * std_resid * hat / (free * fit.rank[:, None])
+    std_resid = np.multiply(scaled, np.sqrt(df)[:, None], out=scaled)
+    cooksd = np.square(std_resid, out=share)
+    cooksd *= hat
+    cooksd /= np.multiply(free, fit.rank[:, None], out=free)
     return Influence(hat, sigma, cooksd, std_resid, worst, worst_t)
 
 

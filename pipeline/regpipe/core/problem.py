@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from regpipe.core import double
-from regpipe.core.arrays import Flags, Floats, dot, mean, norm, zeros
+from regpipe.core.arrays import Flags, Floats, dot, hypot, mean, norm, zeros
 from regpipe.core.double import Double
 from regpipe.core.qr import QR, decompose
 
@@ -81,7 +81,7 @@ class Problem:
         return double.total(double.multiply(self.exact_centred_x, each), axis=2).high
 
     def uncentred_length(self, length: Floats) -> Floats:
-        return np.hypot(length, self.centre * np.sqrt(self.total_weight)[:, None])
+        return hypot(length, self.centre * np.sqrt(self.total_weight)[:, None])
 
     def decomposed(self) -> tuple[QR, Floats]:
         """The centred, weighted design as QR, and the lengths of its columns."""

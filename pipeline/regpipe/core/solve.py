@@ -71,7 +71,8 @@ def _condition(qr: QR, lengths: Floats) -> Floats:
 
 def needs_refined_q(qr: QR, lengths: Floats) -> Flags:
     ill: Flags = EPSILON * _condition(qr, lengths) > ERROR_ALLOWED
-    return ill & (lengths.shape[1] <= MAX_COLUMNS_TO_REFINE_Q)
+    ill &= lengths.shape[1] <= MAX_COLUMNS_TO_REFINE_Q
+    return ill
 
 
 def solve(problem: Problem) -> Solution:

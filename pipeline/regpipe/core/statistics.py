@@ -61,7 +61,7 @@ def fit_block(
     return kept, BlockStatistics(
         by_group={
             **inference.goodness(fit),
-            **inference.overall_test(fit, errors),
+            **inference.overall_test(fit, errors, by_column["p_value"]),
             **(inference.five_summaries(fit) if options.one_predictor else {}),
             "bp_p_value": diagnostics.breusch_pagan(fit, kept.unweighted.span),
             "reset_p_value": kept.bend.p_value,

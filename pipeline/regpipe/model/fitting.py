@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from regpipe.config.model import ModelConfig
-from regpipe.core.arrays import Flags, Floats, Ints
+from regpipe.core.arrays import Flags, Floats, Ints, in_one_piece
 from regpipe.core.blocks import Block, Segments, blocks
 from regpipe.core.solve import needs_refined_q
 from regpipe.core.statistics import BlockFit, BlockStatistics, Options, fit_block
@@ -201,7 +201,10 @@ def fit_groups(
             options,
         )
         results.store(block.groups, np.where(present, numbers, len(rows.response)), statistics)
-        (results.unmeasured.append if lazily else results.take_measures)(FittedBlock(plan, shape, block, fit))
+        if lazily:
+            results.unmeasured.append(FittedBlock(plan, shape, block, in_one_piece(fit)))
+        else:
+            results.take_measures(FittedBlock(plan, shape, block, fit))
 
     for shape in plan.shapes:
         tolerance, large = rows.tolerances(shape.slots), plan.design.large_factor(shape.slots)

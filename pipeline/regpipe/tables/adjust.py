@@ -17,7 +17,8 @@ def benjamini_hochberg(p: Floats, family: Ints) -> Floats:
     sizes = np.bincount(family)
     rank = np.cumsum(sizes)[family] - np.arange(len(order))
     # Complex numbers compare by real part first, so the running minimum starts afresh in each family.
-    scaled = -family + 1j * (p[order] * (sizes[family] / rank))
+    scaled = np.empty(len(order), complex)
+    scaled.real, scaled.imag = -family, p[order] * (sizes[family] / rank)
     adjusted = np.full(len(p), np.nan)
     adjusted[order] = np.minimum.accumulate(scaled).imag
     return adjusted
@@ -30,4 +31,5 @@ def with_p_adjusted(coefficients: pl.DataFrame, sets: Ints) -> pl.DataFrame:
     if sets.any():
         family = np.unique(family * len(sets) + sets[coefficients[GROUP].to_numpy()], return_inverse=True)[1]
     adjusted = nulled(benjamini_hochberg(coefficients["p_value"].to_numpy(), family))
-    return coefficients.drop("reference").hstack([adjusted.alias("p_adjusted"), coefficients["reference"]])
+    *before, reference = coefficients
+    return pl.DataFrame([*before, adjusted.alias("p_adjusted"), reference])

@@ -62,7 +62,8 @@ class Part:
         plan = self.plan
         names = coefficient_names(plan.design, plan.rows.learned, plan.shapes, plan.columns)
         numbers = (nulled(self.results.by_column.get(name, np.empty(0))).alias(name) for name in COEFFICIENTS)
-        return names.select(GROUP, "term", *numbers, "reference").collect()
+        group, term, reference = names.select(GROUP, "term", "reference").collect(engine="in-memory")
+        return pl.DataFrame([group, term, *numbers, reference])
 
     @cached_property
     def glance(self) -> pl.DataFrame:

@@ -72,7 +72,9 @@ def with_keys(table: pl.DataFrame, keys: pl.DataFrame, only: Sequence[str] | Non
     names = [name for name in keys.columns if name != GROUP]
     published = dict(zip(names, result_keys(names), strict=True))
     columns = {published[name]: keys[name].gather(table[GROUP]) for name in (names if only is None else only)}
-    results = {beside_keys(column.name, published.values()): column for column in table.drop(GROUP)}
+    results = {
+        beside_keys(column.name, published.values()): column for column in table if column.name != GROUP
+    }
     return pl.DataFrame(columns | results)
 
 
