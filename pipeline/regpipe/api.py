@@ -33,7 +33,6 @@ from regpipe.prepare import read_frame, type_frame
 from regpipe.runs.history import ID_FORMAT
 from regpipe.runs.saved import SavedRun
 from regpipe.schema.roles import Roles
-from regpipe.tables.files import write_table
 from regpipe.tables.part import augmented, model_frame
 
 FRAME = "a frame"
@@ -102,8 +101,7 @@ class Result:
             raise ConfigError(f"A report's file name ends in .pdf or .html, and {file.name} does not.")
         with tempfile.TemporaryDirectory(prefix="regpipe-") as name:
             folder, now = Path(name), datetime.now(UTC)
-            write_table(self.augmented, folder / "augmented.parquet")
-            saving.write_tables(saving.tables_of(self._fleet), folder, (), ())
+            saving.write_tables(saving.tables_of(self._fleet), folder, self.augmented, ())
             manifest = saving.manifest_of(self._fleet, self._config, now.strftime(ID_FORMAT), now, trial=True)
             # In this process: a spawned worker would run the caller's script again.
             for notice in report.render(
@@ -143,7 +141,7 @@ def fit(
     threads = workers or default_workers()
     typed, account = read_frame(_as_polars(frame), config.data, roles, config.shaping)
     columns = account.columns
-    rows = model_frame(typed, columns, list(roles.conditions))
+    rows = model_frame(typed, columns, list(roles.conditions)).rechunk()
     groups = Groups.of(rows, model.group_by, model.order_by, threads)
     # Keys are nearly always clean, which the distinct ones show at a fraction of the cost.
     if unclean := [key for key in model.group_by if _needs_cleaning(groups.keys[key])]:

@@ -1,6 +1,7 @@
 """Writes a fleet's tables into a run's folder, and says what the run did."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from functools import partial
 from importlib import metadata
@@ -13,6 +14,7 @@ from regpipe.analyses import TABLES
 from regpipe.analyses.fleet import Fleet
 from regpipe.config import Config
 from regpipe.export import write_copies
+from regpipe.export.workbook import Batches
 from regpipe.runs.manifest import Manifest
 from regpipe.schema.names import result_keys
 from regpipe.tables.files import write_table
@@ -27,16 +29,21 @@ def tables_of(fleet: Fleet) -> dict[str, pl.DataFrame]:
 
 
 def write_tables(
-    tables: dict[str, pl.DataFrame], folder: Path, augmented: Sequence[Path], copies: Sequence[str]
+    tables: dict[str, pl.DataFrame], folder: Path, augmented: pl.DataFrame | list[Path], copies: Sequence[str]
 ) -> list[str]:
-    """`augmented` is in the folder already. Gives notices of what did not fit in a copy."""
-    for name, table in tables.items():
-        write_table(table, folder / f"{name}.parquet")
-    batches: dict[str, Callable[[], Iterator[pl.DataFrame]]] = {
-        name: partial(iter, [table]) for name, table in tables.items() if not TABLES[name].internal
-    }
-    batches["augmented"] = lambda: (pl.read_parquet(file, glob=False) for file in augmented)
-    return write_copies({name: batches[name] for name in TABLES if name in batches}, copies, folder)
+    """`augmented` is a table, or its files in the folder. Gives notices of what did not fit in a copy."""
+    batches: dict[str, Batches] = {}
+    if isinstance(augmented, list):
+        batches["augmented"] = lambda: (pl.read_parquet(file, glob=False) for file in augmented)
+    else:
+        tables = tables | {"augmented": augmented}
+    batches |= {name: partial(iter, [table]) for name, table in tables.items() if not TABLES[name].internal}
+    # Side by side, since each spends part of its time waiting for the system.
+    with ThreadPoolExecutor(1) as beside:
+        written = beside.map(write_table, tables.values(), [folder / f"{name}.parquet" for name in tables])
+        notices = write_copies({name: batches[name] for name in TABLES if name in batches}, copies, folder)
+        list(written)
+    return notices
 
 
 def manifest_of(fleet: Fleet, config: Config, run_id: str, created: datetime, trial: bool) -> Manifest:

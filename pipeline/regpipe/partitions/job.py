@@ -52,17 +52,21 @@ class Runner:
             self.progress.show("Fitting", len(summaries), len(data.partitions))
         return Summary.merged(summaries)
 
-    def augment(self, data: Split, table: Path) -> list[Path]:
-        """Writes `augmented` as one file, or as a folder of parts in input order, and returns the files."""
-        count, files = len(data.batches), [table]
-        if count > 1:
-            table.mkdir()
-            files = [table / f"part-{number:06}.parquet" for number in range(count)]
-        for number, _ in enumerate(self._map(self._job(data).augment, range(count))):
-            self.progress.show("Writing the rows", number + 1, count)
-            data.store.move_out(f"augmented/{number}", files[number])
+    def augment(self, data: Split, table: Path) -> pl.DataFrame | list[Path]:
+        """`augmented` itself, if it is in memory; else the files that it is written to, in input order."""
+        names, files = [f"augmented/{number}" for number in range(len(data.batches))], [table]
+        made = self._map(self._job(data).augment, range(len(names)))
         if isinstance(data.store, MemoryStore):
+            list(made)
+            whole = data.store.scan(names).collect()
             data.store.frames.clear()
+            return whole
+        if names[1:]:
+            table.mkdir()
+            files = [table / f"part-{number:06}.parquet" for number in range(len(names))]
+        for number, _ in enumerate(made):
+            self.progress.show("Writing the rows", number + 1, len(names))
+            data.store.move_out(names[number], files[number])
         return files
 
     def _job(self, data: Split) -> Job:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import polars as pl
 
@@ -17,16 +17,6 @@ from regpipe.tables.files import LASTING, write_table
 
 # Readers want one stretch of a sorted file, and skip the row groups outside it.
 ROW_GROUP = 20_000
-
-
-class Store(Protocol):
-    def put(self, name: str, frame: pl.DataFrame, lasting: bool = False) -> None:
-        """Whole or not at all, since a task can be killed and run again. A lasting frame is packed well."""
-
-    def scan(self, names: Sequence[str]) -> pl.LazyFrame: ...
-
-    def move_out(self, name: str, file: Path) -> None:
-        """Turns a frame into a Parquet file of the run."""
 
 
 @dataclass(frozen=True)
@@ -39,9 +29,6 @@ class MemoryStore:
     def scan(self, names: Sequence[str]) -> pl.LazyFrame:
         return pl.concat([self.frames[name] for name in names]).lazy()
 
-    def move_out(self, name: str, file: Path) -> None:
-        write_table(self.frames[name], file)
-
 
 @dataclass(frozen=True)
 class FolderStore:
@@ -51,6 +38,7 @@ class FolderStore:
         return str(self.folder)
 
     def put(self, name: str, frame: pl.DataFrame, lasting: bool = False) -> None:
+        """Whole or not at all, since a task can be killed and run again. A lasting frame is packed well."""
         # The folder is not made here: a task that outlives its run must not bring it back.
         partial = self.folder / f"{uuid.uuid4()}.partial"
         write_table(frame, partial, **_packing(lasting))
@@ -60,6 +48,7 @@ class FolderStore:
         return pl.scan_parquet([self._file(name) for name in names], glob=False, hive_partitioning=False)
 
     def move_out(self, name: str, file: Path) -> None:
+        """Turns a frame into a Parquet file of the run."""
         shutil.move(self._file(name), file)
 
     def make(self, name: str) -> "FolderStore":
@@ -106,6 +95,9 @@ class BucketStore:
     def _objects(self) -> AbstractContextManager[Any]:
         opening = f"Cannot use compute.scratch ({self.url}): "
         return objects_under(self.url, "A compute.scratch on S3", MachineError, opening)
+
+
+Store = MemoryStore | FolderStore | BucketStore
 
 
 def _packing(lasting: bool) -> dict[str, Any]:

@@ -23,7 +23,7 @@ class Job:
 
     def fit(self, partition: Partition) -> Summary:
         split, model = self.split, self.model
-        frame = split.model_rows(partition).collect()
+        frame = split.model_rows(partition).collect().rechunk()  # picking rows from many pieces is slow
         groups = Groups.of(frame, model.group_by, model.order_by, self.threads)
         analysed = AnalysedPart.of(frame, groups, split.computations, self.threads, self._affordable)
         by_row = analysed.by_row
