@@ -18,13 +18,13 @@ from regpipe.partitions.scratch import open_store, passing_folder
 from regpipe.report.terminal import recap
 from regpipe.report.verdict import verdict
 from regpipe.runs import durable
-from regpipe.runs.folder import Draft, Output
+from regpipe.runs.folder import Draft, OutputFolder
 from regpipe.runs.history import History
 from regpipe.runs.index import write_index
 from regpipe.runs.saved import SavedRun
 
 
-def run(config: Config, output: Output, console: Console, rendering: bool, delivering: bool) -> None:
+def run(config: Config, output: OutputFolder, console: Console, rendering: bool, delivering: bool) -> None:
     if rendering:
         report.check_settings(config)
     if delivering:
@@ -91,7 +91,7 @@ def _verdict_of(saved: SavedRun) -> tuple[str, bool]:
     return judged.headline + "; the input is the previous run’s" * judged.same_input, judged.needs_attention
 
 
-def _list_runs(output: Output, console: Console) -> None:
+def _list_runs(output: OutputFolder, console: Console) -> None:
     console.warn(*write_index(output, lambda folder: _verdict_of(SavedRun.open(folder))))
 
 
@@ -109,14 +109,14 @@ def _saved(saved: SavedRun, notices: list[str], clock: Stopwatch, **more: object
     return saved
 
 
-def render_again(config: Config, output: Output, run_id: str | None, console: Console) -> None:
+def render_again(config: Config, output: OutputFolder, run_id: str | None, console: Console) -> None:
     report.check_settings(config)
     saved = output.find(run_id)
     with start_workers(config.compute) as workers:
         _replace_reports(config, output, saved, workers, console)
 
 
-def deliver_owed(config: Config, output: Output, run_id: str | None, console: Console) -> None:
+def deliver_owed(config: Config, output: OutputFolder, run_id: str | None, console: Console) -> None:
     from regpipe import deliver
 
     saved = output.find(run_id)
@@ -129,7 +129,7 @@ def deliver_owed(config: Config, output: Output, run_id: str | None, console: Co
 
 
 def _replace_reports(
-    config: Config, output: Output, saved: SavedRun, workers: Workers, console: Console
+    config: Config, output: OutputFolder, saved: SavedRun, workers: Workers, console: Console
 ) -> None:
     formats = config.report.formats or ("html", "pdf")
     with output.replacing(saved) as new:
@@ -143,5 +143,5 @@ def passing_fit(config: Config, console: Console) -> Iterator[SavedRun]:
     """A fit in a temporary folder, for the commands that only print."""
     with passing_folder(config) as folder, start_workers(config.compute) as workers:
         bare = config.model_copy(update={"output": config.output.model_copy(update={"tables": ()})})
-        with Output(bare.located(config.file, folder)).draft() as draft:
+        with OutputFolder(bare.located(config.file, folder)).draft() as draft:
             yield _fit(bare, draft, None, workers, console, trial=True)[0]

@@ -100,7 +100,7 @@ def test_levels_that_differ_in_spread_are_found():
 @pytest.mark.parametrize(("rows", "spoiled"), [(40, [5, 14, 30]), (20, [4, 13]), (200, range(0, 200, 10))])
 def test_outliers_do_not_hide_one_another(rows, spoiled):
     data = lines([1], rows).with_columns(y=pl.when(pl.row_index().is_in(spoiled)).then(-900).otherwise("y"))
-    found = regpipe.fit(data, "y ~ x", "g").findings.filter(finding="outlier")
+    found = regpipe.fit(data, "y ~ x", "g", codes="keep").findings.filter(finding="outlier")
     assert found[".row"].item() - 1 in spoiled
 
 

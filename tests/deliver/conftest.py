@@ -13,7 +13,7 @@ def job(job_with_copies):  # noqa: F811
 def pauses(monkeypatch):
     """The waits of a delivery in this process, which are noted and not waited."""
     taken = []
-    monkeypatch.setattr("regpipe.deliver.smtp.sleep", taken.append)
+    monkeypatch.setattr("regpipe.deliver.mail.smtp.sleep", taken.append)
     monkeypatch.setattr("regpipe.deliver.network.sleep", taken.append)
-    monkeypatch.setattr("regpipe.deliver.smtp.monotonic", lambda: sum(taken))
+    monkeypatch.setattr("regpipe.deliver.mail.smtp.monotonic", lambda: sum(taken))
     return taken

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from pypdf import PdfReader
 
-from regpipe.deliver.owners import assign, read_recipients
+from regpipe.deliver.mail.owners import assign, read_recipients
 from regpipe.runs.saved import SavedRun
 
 A, B, C, TEAM = (f"{name}@example.org" for name in ("a", "b", "c", "team"))

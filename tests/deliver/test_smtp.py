@@ -6,7 +6,7 @@ import pytest
 
 from regpipe.config.delivery import EmailConfig
 from regpipe.deliver.letters import Letter
-from regpipe.deliver.smtp import Mailer
+from regpipe.deliver.mail.smtp import Mailer
 from regpipe.errors import ConfigError, DeliveryError
 from servers import LOOPBACK
 

@@ -203,6 +203,6 @@ def test_a_reserved_name_is_refused(name):
 def test_an_excluded_row_does_not_change_pooling():
     x = np.tile(np.arange(1.0, 9), 2)
     clean = frame(g=["a"] * 8 + ["b"] * 8, x=x, y=x**2 + np.sin(np.arange(16)))
-    stray = pl.concat([clean, frame(g=["a"], x=[999_999.0])], how="diagonal")
+    stray = pl.concat([clean, frame(g=["a"], x=[987_654.0])], how="diagonal")
     raw = regpipe.fit(clean, "y ~ x + I(x^2) + I(x^3)", "g").pooling
     assert regpipe.fit(stray, "y ~ poly(x, 3)", "g").pooling.rows() == [approx(row) for row in raw.rows()]

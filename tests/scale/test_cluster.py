@@ -21,6 +21,8 @@ from jobs import PATIENCE, wait_until
 from partitioned import assert_same_run, awkward_rows, forced, impatient
 from servers import LOOPBACK, s3_environment
 
+pytestmark = pytest.mark.slow
+
 # Without the dashboard Dask still serves HTTP at the dashboard's address.
 PRIVATE = ("--host", LOOPBACK, "--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0")
 

@@ -88,6 +88,7 @@ def test_a_group_is_never_cut_in_two_whatever_its_keys_type(job, keys):
     assert_same_run(*both_ways(job.configure(data={"path": "data.parquet"}), rows=30))
 
 
+@pytest.mark.slow
 def test_several_files_with_bad_cells_and_a_database(job):
     rows = awkward_rows(rows=600).with_columns(pl.col("x").cast(pl.String), pl.col("day").cast(pl.String))
     with closing(sqlite3.connect(job.folder / "lab.db")) as database, database:
@@ -100,17 +101,22 @@ def test_several_files_with_bad_cells_and_a_database(job):
     rows[500, "x"] = "1.8O"
     for number, part in enumerate(rows.iter_slices(250)):
         part.write_csv(job.folder / f"part{number}.csv")
-    whole, parts = both_ways(job.configure(data={"path": "part*.csv", "bad_values": "exclude"}))
+    whole, parts = both_ways(
+        job.configure(data={"path": "part*.csv", "bad_values": "exclude", "keys": "as-typed"})
+    )
     assert_same_run(whole, parts)
     assert "1.8O" in tables(parts)["augmented"][500, ".excluded"]
 
 
+@pytest.mark.slow
 def test_the_report_is_the_same(job):
     awkward_rows().write_csv(job.folder / "data.csv")
     whole, parts = both_ways(job.configure(report={"formats": ["html"], "max_groups": 3}))
     first, second = (
         re.sub(
-            rf"{folder.name}|\d{{4}}-\d\d-\d\d \d\d:\d\d UTC", "", (folder / "report.html").read_text("utf-8")
+            rf"{folder.name}|&#34;{folder.parent.name}&#34;|\d{{4}}-\d\d-\d\d \d\d:\d\d UTC",
+            "",
+            (folder / "report.html").read_text("utf-8"),
         )
         for folder in (whole, parts)
     )
@@ -123,6 +129,7 @@ def test_a_run_that_lacks_a_part_is_not_rendered(job):
     assert "augmented.parquet has" in job("render", exits=3).stderr
 
 
+@pytest.mark.slow
 def test_the_budget_alone_brings_partitions(job):
     random, rows = np.random.default_rng(0), 800_000
     frame = pl.DataFrame({"site": random.integers(0, 500, rows), "x": random.normal(size=rows)})
@@ -145,6 +152,7 @@ def test_the_budget_alone_brings_partitions(job):
         ({"formula": "y ~ factor(x)", "group_by": "site"}, 40_000, 'The group "Giant" has 39,990 rows'),
     ],
 )
+@pytest.mark.slow
 def test_a_group_too_large_is_named_with_the_memory_that_it_needs(job, model, rows, named):
     row = pl.int_range(rows, eager=True)
     frame = pl.DataFrame({"site": ["Small"] * 10 + ["Giant"] * (rows - 10), "x": row % 90, "y": row % 7})
@@ -159,6 +167,7 @@ def test_a_group_too_large_is_named_with_the_memory_that_it_needs(job, model, ro
 
 @pytest.mark.parametrize("command", ["run", "validate"])
 @pytest.mark.parametrize("scratch", [None, "shared"])
+@pytest.mark.slow
 def test_scratch_files_never_outlive_the_next_run(job, command, scratch):
     (temporary := job.folder / "tmp").mkdir()
     job.configure(compute={"scratch": scratch} if scratch else None)

@@ -21,7 +21,7 @@ from regpipe.errors import CheckError, DeliveryError
 
 if TYPE_CHECKING:
     from regpipe.config import Config
-    from regpipe.runs.folder import Output
+    from regpipe.runs.folder import OutputFolder
 
 app = typer.Typer(
     help="Fit one linear regression per group, and report where to look.\n\n"
@@ -222,7 +222,7 @@ def _read(file: Path, output_dir: Path | None) -> "Config":
 
 
 @contextmanager
-def _holding(config: "Config") -> "Iterator[Output]":
+def _holding(config: "Config") -> "Iterator[OutputFolder]":
     from regpipe.runs.folder import open_output
 
     with open_output(config) as output:

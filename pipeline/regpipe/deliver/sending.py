@@ -11,7 +11,7 @@ from regpipe.engine.progress import Progress
 from regpipe.engine.workers import Workers
 from regpipe.errors import ConfigError
 from regpipe.runs import checksums
-from regpipe.runs.folder import Output
+from regpipe.runs.folder import OutputFolder
 from regpipe.runs.receipts import Receipts
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def deliver(run: SavedRun, config: Config, workers: Workers, progress: Progress)
     if not configured(config):
         return outcome
     check_deliverable(run, config)
-    output = Output(config)
+    output = OutputFolder(config)
     with outcome.attempt("The delivery failed"), output.temporary("delivery") as scratch:
         delivery = Delivery(run, output, Receipts.read(run.folder), scratch, workers, progress, outcome)
         delivery.save_receipts()  # from here on, even a trial waits to be archived and published

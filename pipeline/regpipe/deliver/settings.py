@@ -25,7 +25,7 @@ def check_settings(config: Config) -> None:
 
 def check_ready(config: Config) -> None:
     """For `validate`: also refuses a missing secret, certificate, recipients file or extra."""
-    from regpipe.deliver.owners import read_recipients
+    from regpipe.deliver.mail.owners import read_recipients
 
     check_settings(config)
     for name, section in configured(config).items():

@@ -32,7 +32,7 @@ RENDERED = "rendered"
 class Draft:
     """A run in the making."""
 
-    output: Output
+    output: OutputFolder
     run_id: str
     created: datetime
     path: Path
@@ -56,7 +56,7 @@ class Replacement:
     destination: Path
 
 
-class Output(History):
+class OutputFolder(History):
     @contextmanager
     def draft(self) -> Iterator[Draft]:
         latest = self.folder / LATEST
@@ -107,8 +107,8 @@ class Output(History):
 
 
 @contextmanager
-def open_output(config: Config) -> Iterator[Output]:
-    output = Output(config)
+def open_output(config: Config) -> Iterator[OutputFolder]:
+    output = OutputFolder(config)
     output.check_owner()  # before the lock too, or a stranger could make the owner's run exit 6
     with _locked(output.folder):
         output.check_owner()

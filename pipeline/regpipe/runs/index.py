@@ -8,7 +8,8 @@ from pathlib import Path
 
 from regpipe.errors import DataError
 from regpipe.runs import durable
-from regpipe.runs.history import ID_FORMAT, Entry, History
+from regpipe.runs.folder import OutputFolder
+from regpipe.runs.history import ID_FORMAT, Entry
 
 FILE, OURS = "index.html", '<meta name="generator" content="regpipe">'
 STYLE = """
@@ -20,20 +21,22 @@ b { color: #b03a0a; }
 """
 
 
-def write_index(history: History, judge: Callable[[Path], tuple[str, bool]]) -> list[str]:
+def write_index(output: OutputFolder, judge: Callable[[Path], tuple[str, bool]]) -> list[str]:
     """Returns notices. `judge` gives the verdict of a run that did not record its own."""
-    file, title = history.folder / FILE, escape(history.config.title or history.config.file.stem)
+    file, title = output.folder / FILE, escape(output.config.title or output.config.file.stem)
     try:
         if file.exists() and OURS.encode() not in file.read_bytes():
             return [f"{file} is not regpipe’s, so it was left alone. Move it to get the list of runs."]
-        rows = "\n".join(_row(entry, judge) for entry in history.own())
+        rows = "\n".join(_row(entry, judge) for entry in output.own())
         page = f"""<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8">{OURS}
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{title}: runs</title><style>{STYLE}</style></head>
 <body><h1>{title}</h1><table><thead><tr><th>Run (UTC)</th><th>Verdict</th><th>Open</th></tr></thead>
 <tbody>\n{rows}\n</tbody></table></body></html>\n"""
-        durable.write(file, page.encode(errors="replace"))
+        with output.temporary("index") as work:
+            (work / FILE).write_bytes(page.encode(errors="replace"))
+            durable.move(work / FILE, file)
     except OSError as error:  # the run itself is whole
         return [f"{file} could not be written: {error.strerror}."]
     return []

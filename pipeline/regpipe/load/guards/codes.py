@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from regpipe.load.source import UnsettledError
+from regpipe.model.usable_rows import LARGEST
 
 # Nines, and the codes of loggers and surveys.
 CODE = r"(-9|-?9{2,})(\.9+)?|-?(9+[78]|8{3,}|7{3,}|[67]999)|-(1|999\.25)"
@@ -51,7 +52,9 @@ class CodeWatch:
             self._within[float(code)] += int(np.count_nonzero(values == code))
         if len(sample) > 2 * ENDS:
             values = values[(values <= sample[ENDS]) | (values >= sample[-ENDS])]
-        distinct, counts = np.unique(values[np.isfinite(values)].astype(float), return_counts=True)
+        values = values.astype(float)
+        # The fit excludes what lies beyond LARGEST by itself, and says so.
+        distinct, counts = np.unique(values[np.abs(values) <= LARGEST], return_counts=True)
         places = np.unique(np.r_[: min(ENDS, len(distinct)), max(0, len(distinct) - ENDS) : len(distinct)])
         self._ends.update(dict(zip(distinct[places].tolist(), counts[places].tolist(), strict=True)))
         for value in sorted(self._ends)[ENDS:-ENDS]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from regpipe.config import Config
-from regpipe.deliver.owners import Owner
+from regpipe.deliver.mail.owners import Owner
 from regpipe.engine.progress import Progress
 from regpipe.engine.workers import Workers
 from regpipe.report import render

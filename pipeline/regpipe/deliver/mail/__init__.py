@@ -4,8 +4,8 @@ from pathlib import Path
 
 from regpipe.config.delivery import EmailConfig
 from regpipe.deliver.letters import Letter
+from regpipe.deliver.mail.smtp import Mailer
 from regpipe.deliver.outcome import Delivery
-from regpipe.deliver.smtp import Mailer
 
 
 def check(email: EmailConfig, folder: Path) -> None:
@@ -20,7 +20,7 @@ def connect(email: EmailConfig, folder: Path) -> str:
 
 
 def send(email: EmailConfig, delivery: Delivery) -> None:
-    from regpipe.deliver.mailing import Mailing
+    from regpipe.deliver.mail.mailing import Mailing
 
     with Mailer(email, delivery.folder) as mailer:
         mailing = Mailing(email, mailer, delivery)

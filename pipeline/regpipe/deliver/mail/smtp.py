@@ -14,8 +14,8 @@ from time import monotonic, sleep
 from typing import Any, Self
 
 from regpipe.config.delivery import EmailConfig, parse_addresses
+from regpipe.deliver.mail.oauth import fetch_token
 from regpipe.deliver.network import pauses, secret, untrusted
-from regpipe.deliver.oauth import fetch_token
 from regpipe.errors import ConfigError, DeliveryError, RegpipeError
 
 USUAL_RATE = 30  # messages in any minute, which is what Microsoft 365 allows

@@ -12,10 +12,10 @@ from pathlib import Path
 from regpipe.config.delivery import EmailConfig
 from regpipe.deliver.archive import OWNERS
 from regpipe.deliver.letters import BASE64_GROWTH, Letter, Passage, letter_of_run, with_problems
+from regpipe.deliver.mail.owner_reports import printed_ahead
+from regpipe.deliver.mail.owners import Owner, assign, read_recipients
+from regpipe.deliver.mail.smtp import Mailer
 from regpipe.deliver.outcome import Delivery, some
-from regpipe.deliver.owner_reports import printed_ahead
-from regpipe.deliver.owners import Owner, assign, read_recipients
-from regpipe.deliver.smtp import Mailer
 from regpipe.engine.progress import Progress
 from regpipe.errors import DeliveryError
 from regpipe.report.numbers import count
