@@ -41,6 +41,11 @@ def parse_addresses(text: str) -> list[Address]:
     return addresses
 
 
+def mailbox(address: str) -> str:
+    """`Name <a@x>` -> `a@x`."""
+    return parse_addresses(address)[0].addr_spec
+
+
 def _not_an_address(text: str) -> ValueError:
     return ValueError(f"{text!r} is not an email address like name@example.org, or a list of them.")
 

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Literal
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from regpipe.deliver.mail.smtp import mailbox
+from regpipe.config.delivery import mailbox
 from regpipe.deliver.outcome import Delivery
 from regpipe.runs.manifest import SAME_INPUT
 

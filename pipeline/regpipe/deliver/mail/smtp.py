@@ -13,7 +13,7 @@ from pathlib import Path
 from time import monotonic, sleep
 from typing import Any, Self
 
-from regpipe.config.delivery import EmailConfig, parse_addresses
+from regpipe.config.delivery import EmailConfig, mailbox
 from regpipe.deliver.mail.oauth import fetch_token
 from regpipe.deliver.network import pauses, secret, untrusted
 from regpipe.errors import ConfigError, DeliveryError, RegpipeError
@@ -211,11 +211,6 @@ class Mailer:
             case _:
                 cause = error.strerror or str(error).rstrip(".")
                 return f"{server} cannot be reached ({cause}). Check email.host, port and security.", True
-
-
-def mailbox(address: str) -> str:
-    """`Name <a@x>` -> `a@x`."""
-    return parse_addresses(address)[0].addr_spec
 
 
 def _secret(email: EmailConfig) -> str:
