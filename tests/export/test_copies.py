@@ -5,6 +5,7 @@ import gc
 import random
 import re
 import resource
+import warnings
 import zipfile
 from datetime import UTC, date, datetime
 from functools import partial
@@ -186,6 +187,8 @@ def test_a_full_disk_is_the_machines_fault(write, tmp_path, form, name):
     if not Path("/dev/full").exists():
         pytest.skip("this system has no /dev/full")
     (tmp_path / name).symlink_to("/dev/full")
+    with warnings.catch_warnings(action="ignore"):
+        gc.collect()  # what earlier tests left
     try:
         write(form, pl.DataFrame({"n": range(5_000)}))
     except Exception as error:
