@@ -9,10 +9,9 @@ import polars as pl
 
 from regpipe.analyses.computation import Computation, Frames
 from regpipe.config import Config
-from regpipe.core.arrays import Floats
 from regpipe.load.source import detached
 from regpipe.model.design import Design
-from regpipe.model.fitting import FittedBlock, Plan, fit_groups
+from regpipe.model.fitting import Plan, fit_groups
 from regpipe.model.groups import Groups
 from regpipe.schema.account import ColumnReading
 from regpipe.tables.part import Part
@@ -74,12 +73,9 @@ class AnalysedPart:
         for each in computations:
             rows = each.before_fit(rows, threads)
         plan = Plan.of(rows, groups, first.model, first.columns)
-
-        def measure(block: FittedBlock) -> dict[str, Floats]:
-            return {name: values for each in computations for name, values in each.in_block(block).items()}
-
+        measures = [each.in_block for each in computations]
         threads = min(threads, affordable(plan)) if affordable else threads
-        return cls(Part(rows, fit_groups(plan, threads, measure, lazily=not affordable)), computations)
+        return cls(Part(rows, fit_groups(plan, threads, measures, lazily=not affordable)), computations)
 
     def frames(self, computation: Computation[Any]) -> Frames:
         if (name := computation.analysis.name) not in self._frames:

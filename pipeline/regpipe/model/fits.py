@@ -224,7 +224,8 @@ class Fits:
             known &= codes >= 0
         rows = np.flatnonzero(known)
         counts = np.bincount(group[rows], minlength=self.keys.height)
-        segments = Segments.of(rows[np.argsort(group[rows], kind="stable")], counts)
+        # With each row in the low half, a plain sort is stable, and several times as quick as argsort.
+        segments = Segments.of(np.sort(group[rows].astype(np.int64) << 32 | rows) & 0xFFFFFFFF, counts)
         for shape in self._shapes:
             for block in blocks(segments, shape.groups[counts[shape.groups] > 0], len(shape.slots)):
                 rows, present = block.rows()

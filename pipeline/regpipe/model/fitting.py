@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -102,10 +102,10 @@ Measure = Callable[[FittedBlock], dict[str, Floats]]
 class FitArrays:
     """The core's arrays for all groups, filled in block by block. NaN where there is no fit."""
 
-    def __init__(self, plan: Plan, threads: int, measure: Measure) -> None:
+    def __init__(self, plan: Plan, threads: int, measures: Sequence[Measure]) -> None:
         self.plan, self.threads = plan, threads
         self.unmeasured: list[FittedBlock] = []
-        self._measure = measure
+        self._waiting = list(measures)
         self._measures: dict[str, Floats] = {}
         self.by_group: dict[str, Floats] = {}
         self.by_term: dict[str, Floats] = {}
@@ -145,9 +145,9 @@ class FitArrays:
         return self.by_group[name] if name in self.by_group else np.full(len(self.plan.groups), np.nan)
 
     @np.errstate(all="ignore")
-    def take_measures(self, block: FittedBlock) -> None:
+    def take(self, measure: Measure, block: FittedBlock) -> None:
         groups, columns = block.block.groups, self.plan.columns
-        for name, values in self._measure(block).items():
+        for name, values in measure(block).items():
             with self._allocating:
                 if name not in self._measures and values.ndim > 1:
                     self._measures[name] = np.empty((columns.size, *values.shape[2:]), values.dtype)
@@ -157,8 +157,10 @@ class FitArrays:
 
     def measure(self, name: str) -> Floats:
         """One of the further numbers that the analyses take from each block."""
-        in_threads(self.take_measures, self.unmeasured, self.threads)
-        self.unmeasured = []
+        while self._waiting and name not in self._measures:
+            in_threads(partial(self.take, self._waiting.pop(0)), self.unmeasured, self.threads)
+        if not self._waiting:
+            self.unmeasured = []
         return self._measures[name] if name in self._measures else np.full(len(self.plan.groups), np.nan)
 
     def by_coefficient(self, name: str, *shape: int) -> Floats:
@@ -173,11 +175,9 @@ class FitArrays:
         return replace(fits, ranges=_ranges(plan)) if with_ranges else fits
 
 
-def fit_groups(
-    plan: Plan, threads: int, measure: Measure = lambda block: {}, lazily: bool = False
-) -> FitArrays:
+def fit_groups(plan: Plan, threads: int, measures: Sequence[Measure] = (), lazily: bool = False) -> FitArrays:
     """`lazily` keeps the blocks until a measure is asked for, if memory is plentiful."""
-    model, rows, results = plan.model, plan.rows, FitArrays(plan, threads, measure)
+    model, rows, results = plan.model, plan.rows, FitArrays(plan, threads, measures)
     terms, one_predictor = len(plan.design.formula.terms), plan.design.has_one_predictor
     options = Options(model.standard_errors, model.lags, model.level, terms, one_predictor, model.is_huber)
     kept_bytes = 8 * int(plan.usable.counts @ (KEPT_ARRAYS + 2 * plan.columns.lengths))
@@ -204,7 +204,8 @@ def fit_groups(
         if lazily:
             results.unmeasured.append(FittedBlock(plan, shape, block, in_one_piece(fit)))
         else:
-            results.take_measures(FittedBlock(plan, shape, block, fit))
+            for measure in measures:
+                results.take(measure, FittedBlock(plan, shape, block, fit))
 
     for shape in plan.shapes:
         tolerance, large = rows.tolerances(shape.slots), plan.design.large_factor(shape.slots)

@@ -54,7 +54,7 @@ class Rivals(Computation[None]):
                     part.frame.with_columns(held_out.alias(HELD_OUT)), groups, plan.model, self.columns
                 )
             return (
-                part.results if plan is part.plan else fit_groups(plan, part.results.threads, self.in_block)
+                part.results if plan is part.plan else fit_groups(plan, part.results.threads, [self.in_block])
             )
 
         return list(map(fitted, plans))
