@@ -66,6 +66,7 @@ def connect(scheduler: str) -> Iterator[Cluster]:
     for logger in ("distributed", "distributed.client"):
         logging.getLogger(logger).setLevel(logging.CRITICAL)
     warnings.filterwarnings("ignore", category=distributed.versions.VersionMismatchWarning)
+    warnings.filterwarnings("ignore", "Sending large graph")  # advice that no user could follow
     try:
         client: Any = distributed.Client(scheduler, timeout=PATIENCE, set_as_default=False)  # type: ignore[no-untyped-call]
     except OSError:
