@@ -134,3 +134,10 @@ def defined(where: Flags, a: Floats) -> Floats:
 
 def inverse_or_zero(a: Floats, where: Flags) -> Floats:
     return np.where(where, 1 / a, 0.0)
+
+
+def stable_order(labels: np.ndarray) -> Ints:
+    """A stable argsort of whole numbers from 0 to 2³² - 1."""
+    # With each one's place in its low half, a plain sort is stable, and several times as quick as argsort.
+    packed = np.sort(labels.astype(np.uint64) << 32 | np.arange(len(labels), dtype=np.uint64))
+    return (packed & 0xFFFFFFFF).astype(np.intp)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regpipe.core.arrays import Floats, Ints, defined, dot, floats, norm
+from regpipe.core.arrays import Floats, Ints, defined, dot, floats, norm, stable_order
 from regpipe.core.blocks import Segments, blocks
 from regpipe.core.distributions import f_upper
 from regpipe.core.problem import Problem
@@ -74,7 +74,7 @@ def merged(parts: Pools, sets: Ints) -> Pools:
         )
         mean, gaps = mean + step, gaps - step[sets]
     between = np.concatenate([parts.between, (gaps * np.sqrt(parts.weight)[:, None])[:, None]], axis=1)
-    members = Segments.of(np.argsort(sets, kind="stable"), np.bincount(sets))
+    members = Segments.of(stable_order(sets), np.bincount(sets))
     return Pools(
         **totals, mean=mean, within=_triangles(parts.within, members), between=_triangles(between, members)
     )

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from regpipe.config.model import ModelConfig
-from regpipe.core.arrays import Flags, Floats, Ints
+from regpipe.core.arrays import Flags, Floats, Ints, stable_order
 from regpipe.core.blocks import Segments, blocks
 from regpipe.core.covariance import Covariance
 from regpipe.core.distributions import t_critical
@@ -224,8 +224,7 @@ class Fits:
             known &= codes >= 0
         rows = np.flatnonzero(known)
         counts = np.bincount(group[rows], minlength=self.keys.height)
-        # With each row in the low half, a plain sort is stable, and several times as quick as argsort.
-        segments = Segments.of(np.sort(group[rows].astype(np.int64) << 32 | rows) & 0xFFFFFFFF, counts)
+        segments = Segments.of(rows[stable_order(group[rows])], counts)
         for shape in self._shapes:
             for block in blocks(segments, shape.groups[counts[shape.groups] > 0], len(shape.slots)):
                 rows, present = block.rows()

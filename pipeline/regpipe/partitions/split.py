@@ -10,6 +10,7 @@ import polars as pl
 from regpipe.analyses.partition import Computations, computations, samples_of, with_samples
 from regpipe.config import Config
 from regpipe.config.model import ModelConfig
+from regpipe.core.arrays import stable_order
 from regpipe.engine.cluster import worker_folder
 from regpipe.load.source import size_in_memory
 from regpipe.partitions.budget import Budget
@@ -82,11 +83,8 @@ def _by_hash(rows: pl.DataFrame, keys: tuple[str, ...]) -> pl.DataFrame:
     if not keys:
         return rows.with_columns(pl.lit(0, pl.UInt32).alias(HASH))
     # Polars' hashes differ between versions and machines, which is harmless: this one task makes them all.
-    hashes = rows.select(keys).hash_rows().to_numpy()
-    # With each row's place in its low half, a plain sort is stable, and several times as quick as argsort.
-    packed = np.sort(hashes >> 32 << 32 | np.arange(rows.height, dtype=np.uint64))
-    ordered = rows.rechunk()[packed.astype(np.uint32)]
-    return ordered.with_columns(pl.Series(HASH, (packed >> 32).astype(np.uint32)))
+    hashes = (rows.select(keys).hash_rows().to_numpy() >> 32).astype(np.uint32)
+    return rows.rechunk().with_columns(pl.Series(HASH, hashes))[stable_order(hashes)]
 
 
 def _with_sizes_of(rows: pl.DataFrame, sizes: pl.DataFrame) -> pl.DataFrame:
