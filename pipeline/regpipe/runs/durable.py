@@ -9,13 +9,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
-def sync(path: Path) -> None:
-    """Flushes a file, or a folder's list of names, to the disk."""
+def sync(path: Path, forget: bool = False) -> None:
+    """Flushes a file, or a folder's list of names, to the disk. `forget` then takes it out of the cache."""
     if os.name == "nt" and path.is_dir():
         return
     descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
     try:
         os.fsync(descriptor)
+        if forget and hasattr(os, "posix_fadvise"):
+            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
     except OSError as error:
         if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some network file systems cannot
             raise
@@ -29,10 +31,14 @@ def syncing(folder: Path) -> Iterator[None]:
     done = threading.Event()
 
     def keep_up() -> None:
-        while not done.wait(0.25):
+        sizes: dict[Path, int] = {}
+        while not done.wait(0.05):
             for path in folder.glob("**/*.*"):
                 with suppress(FileNotFoundError, PermissionError):  # moved, or held by its writer
-                    sync(path)
+                    if sizes.get(path) != (size := path.stat().st_size):
+                        sizes[path] = size
+                        # No stage reads a copy, and the system writes much faster into memory that it reuses.
+                        sync(path, forget=path.suffix == ".csv")
 
     with ThreadPoolExecutor(1) as thread:
         flushed = thread.submit(keep_up)

@@ -9,8 +9,8 @@ from typing import Any
 
 import polars as pl
 
-# Floats hardly compress: the default level takes nearly twice as long to save a tenth.
-LASTING: dict[str, Any] = {"compression": "zstd", "compression_level": 1}
+# Floats hardly compress: the default level takes nearly twice as long to save a tenth. Small pages help.
+LASTING: dict[str, Any] = {"compression": "zstd", "compression_level": 1, "data_page_size": 2**17}
 
 
 def write_table(frame: pl.DataFrame, file: Path, **packing: Any) -> None:
