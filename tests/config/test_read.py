@@ -40,6 +40,12 @@ def test_settings_may_be_given_as_people_say_them(read):
     assert (data.separator, data.missing, data.sheet) == ("\t", ("-999",), "2024")
 
 
+def test_one_of_a_list_of_sections_can_have_single_brackets(read):
+    join, exclude = '[data.join]\npath = "a.csv"\non = "x"\n', '[exclude]\npath = "b.csv"\n'
+    config = read(MODEL + DATA + join + exclude + '[check]\nname = "c"\nrequire = "nobs > 2"\n')
+    assert [len(each) for each in (config.data.join, config.exclude, config.checks)] == [1, 1, 1]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

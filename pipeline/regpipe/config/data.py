@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, field_serializer, field_validator, model_validator
 
-from regpipe.config.section import OneOrMore, Section, Text
+from regpipe.config.section import WHEN_GIVEN, OneOrMore, Section, Text, read_by
 
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 
@@ -98,14 +98,14 @@ class PathEntry(Reading):
     path: Annotated[str, BeforeValidator(_file_or_s3)]
 
 
-def _entry(given: Any) -> str | PathEntry:
+def _entry(_: object, given: Any) -> str | PathEntry:
     return PathEntry.model_validate(given) if isinstance(given, dict | PathEntry) else _file_or_s3(given)
 
 
 class SourceConfig(Reading):
     """Files, or a query."""
 
-    path: OneOrMore[Annotated[str | PathEntry, BeforeValidator(_entry)]] = ()
+    path: OneOrMore[Annotated[str | PathEntry, read_by(_entry)]] = ()
     database: Text | None = Field(None, repr=False)
     database_env: Text | None = None
     query: Text | None = None
@@ -174,8 +174,8 @@ class UnpivotConfig(Section):
 
 class DataConfig(SourceConfig):
     id: Text | None = None
-    unpivot: UnpivotConfig | None = None
-    join: OneOrMore[JoinConfig] = ()
+    unpivot: Annotated[UnpivotConfig | None, WHEN_GIVEN] = None
+    join: Annotated[OneOrMore[JoinConfig], WHEN_GIVEN] = ()
 
 
 class ExcludeConfig(Reading):

@@ -1,6 +1,8 @@
 """What all sections of the config share."""
 
-from typing import Annotated, Any, TypeVar
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any, TypeVar, get_origin
 
 from pydantic import (
     BaseModel,
@@ -15,14 +17,26 @@ from pydantic_core import core_schema
 
 T = TypeVar("T")
 
+
+def _several(given: Any) -> Any:
+    return given if isinstance(given, list | tuple) else [given]
+
+
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-OneOrMore = Annotated[tuple[T, ...], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])]
-# A section whose validator is built only if the config has it, which spares a small job some start-up.
-WHEN_GIVEN = GetPydanticSchema(
-    lambda kind, _: core_schema.no_info_plain_validator_function(
-        lambda v: TypeAdapter(kind).validate_python(v)
+OneOrMore = Annotated[tuple[T, ...], BeforeValidator(_several)]
+
+
+def read_by(read: Callable[[Any, Any], Any]) -> GetPydanticSchema:
+    """`read(type, value)` is all of a key's validation, so a small job does not wait for one to be built."""
+    return GetPydanticSchema(
+        lambda kind, _: core_schema.no_info_plain_validator_function(partial(read, kind))
     )
-)
+
+
+@read_by
+def WHEN_GIVEN(kind: Any, given: Any) -> Any:
+    # Of a `OneOrMore`, only the tuple gets here.
+    return TypeAdapter(kind).validate_python(_several(given) if get_origin(kind) is tuple else given)
 
 
 class UnknownKeys(ValueError):
