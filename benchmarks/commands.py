@@ -41,10 +41,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         small = seconds(REGPIPE, "fit", job(folder, 1_000), repeats=7)
-        imports = seconds(
-            sys.executable, "-c", "import polars, scipy.special, pydantic.main, typer", repeats=7
-        )
-        print(f"1,000 rows: {small:.2f} s, {small / imports:.2f}× the import of its four main libraries")
+        imports = seconds(sys.executable, "-c", "import polars, scipy.special, pydantic.main", repeats=7)
+        print(f"1,000 rows: {small:.2f} s, {small / imports:.2f}× the import of its main libraries")
         print(f"regpipe --help: {seconds(REGPIPE, '--help'):.2f} s")
         csv = seconds(REGPIPE, "fit", job(folder, 200_000))
         xlsx = seconds(REGPIPE, "fit", job(folder, 200_000, 'output.tables = ["xlsx"]\n'))

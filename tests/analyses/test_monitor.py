@@ -7,12 +7,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from typer.testing import CliRunner
 
 import regpipe
 from analyses.report_text import text_of
 from partitioned import assert_same_run, awkward_rows, forced, tables
-from regpipe.cli.commands import app
+from regpipe.cli.commands import execute
 from regpipe.errors import ConfigError, DataError
 
 BASELINE = {"baseline": "day < '2025-02-10'"}  # the first 40 days
@@ -160,7 +159,7 @@ def test_partitions_change_no_bit_of_a_huber_baseline_and_its_windows(job):
 
 def test_the_example_gives_the_changes_that_r_gives(tmp_path):
     config = Path(__file__).parents[2] / "configs" / "seatbelts.toml"
-    assert CliRunner().invoke(app, ["fit", str(config), "--output-dir", str(tmp_path)]).exit_code == 0
+    assert execute(["fit", str(config), "--output-dir", str(tmp_path)]) == 0
     run = tables(tmp_path / "latest")
     assert run["monitor"]["percent"].to_list() == pytest.approx([-17.7699, -28.8225, 1.4973], abs=1e-4)
     assert run["findings"].filter(finding="off_baseline")["seat"].to_list() == ["front", "drivers"]

@@ -25,7 +25,29 @@ def printed(*arguments):
 def test_help_and_version():
     assert printed("--version") == f"regpipe {metadata.version('regpipe')}\n"
     listed = printed("--help")
-    assert all(f"\n  {name} " in listed for name in ("run", "validate", "fit", "render", "deliver", "init"))
+    assert all(f"\n    {name} " in listed for name in ("run", "validate", "fit", "render", "deliver", "init"))
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ([], "To start: regpipe init"),
+        (["fti"], 'Did you mean "fit"?'),
+        (["fit"], "required: CONFIG"),
+        (["fit", "a.toml", "--quite"], 'Did you mean "--quiet"?'),
+        (["run", "a.toml", "--no"], '"--no" is not expected'),
+        (["fit", "a.toml", "--as-of"], "expected one argument"),
+        (["init", "a.csv"], "required: --formula"),
+    ],
+)
+def test_a_slip_on_the_command_line_exits_2(words, said):
+    done = subprocess.run([COMMAND, *words], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert said in done.stderr
+
+
+def test_a_value_can_start_with_a_dash(job):
+    assert "-80C" in job.feed({"-80C": 1, "4C": 2})("summary", "--group", "-80C").stdout
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["run", "nightly.toml"]])
@@ -34,7 +56,7 @@ def test_help_and_a_config_error_load_no_numeric_library(job, arguments):
     command = [sys.executable, "-X", "importtime", "-m", "regpipe", *arguments]
     lines = subprocess.run(command, capture_output=True, text=True, cwd=job.folder).stderr.splitlines()
     imported = {line.split("|")[-1].strip() for line in lines}
-    assert "typer" in imported
+    assert "argparse" in imported
     assert not imported & {"numpy", "polars", "scipy", "matplotlib", "weasyprint"}
 
 

@@ -10,11 +10,10 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from typer.testing import CliRunner
 
 from jobs import contents
 from partitioned import forced
-from regpipe.cli.commands import app
+from regpipe.cli.commands import execute
 from regpipe.config.delivery import PublishConfig
 from regpipe.deliver.outcome import Outcome
 from regpipe.deliver.sql_tables import ResultsDatabase
@@ -224,5 +223,5 @@ def test_a_file_that_is_no_database_is_left_alone(job):
 def test_a_destination_that_cannot_be_loaded_stops_no_other(job, hook, monkeypatch):
     job.configure(publish={"database": "sqlite:///a.db"}, webhook={"url_env": "CHAT_URL"})("fit")
     monkeypatch.setitem(sys.modules, "regpipe.deliver.publish", None)
-    assert CliRunner().invoke(app, ["deliver", str(job.file)]).exit_code == 4
+    assert execute(["deliver", str(job.file)]) == 4
     assert "[publish] failed" in hook.posts[0].json["problems"][0]

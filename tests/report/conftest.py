@@ -8,9 +8,8 @@ import numpy as np
 import polars as pl
 import pytest
 from pypdf import PdfReader
-from typer.testing import CliRunner
 
-from regpipe.cli.commands import app
+from regpipe.cli.commands import execute
 from regpipe.config.read import read_config
 from regpipe.engine.progress import Progress
 from regpipe.engine.workers import Workers
@@ -64,8 +63,7 @@ class Job:
     file: Path
 
     def command(self, name):
-        done = CliRunner().invoke(app, [name, str(self.file)])
-        assert done.exit_code in (0, 5), done.output
+        assert execute([name, str(self.file)]) in (0, 5)
         return self
 
     @property

@@ -13,9 +13,8 @@ import numpy as np
 import polars as pl
 import pytest
 from PIL import Image
-from typer.testing import CliRunner
 
-from regpipe.cli.commands import app
+from regpipe.cli.commands import execute
 
 BY_SITE = "group_by = ['site']"
 NO_REPORT = "\n[report]\nformats = []"
@@ -36,7 +35,7 @@ def shaped(fitted, lines, tmp_path_factory):
         [[exclude]]\nwhere = "site = 'Hull' AND x = 4"\nreason = 'Vial "A" cracked'
         [labels]\n"a.b c" = {{ name = 'Größe' }}"""
     job = fitted(lines({"Hull": 2, "Zebra": 3}), "y ~ x", settings, file=folder / "job.toml")
-    assert CliRunner().invoke(app, ["fit", str(job.file), "--as-of", "2024-05-06T07:08"]).exit_code == 0
+    assert execute(["fit", str(job.file), "--as-of", "2024-05-06T07:08"]) == 0
     return job
 
 
@@ -63,7 +62,7 @@ def test_the_config_can_be_copied_out_and_used(shaped):
     assert shown["exclude"][1] == given["exclude"][1]
     again = shaped.file
     again.write_text(unescape(re.search(r'(?s)class="config">(.*?)</dd>', shaped.render().html)[1]), "utf-8")
-    assert CliRunner().invoke(app, ["validate", str(again)]).exit_code == 0
+    assert execute(["validate", str(again)]) == 0
 
 
 def test_an_owners_records_hold_nothing_of_the_others(shaped):
@@ -154,9 +153,8 @@ def test_the_index_lists_the_kept_runs_with_their_verdicts(fitted, lines):
     assert "the input is the previous run’s" in verdict
 
 
-def test_a_users_own_index_is_left_alone(fitted, lines):
+def test_a_users_own_index_is_left_alone(fitted, lines, capsys):
     job = fitted(lines({"a": 1}), "y ~ x")
     (index := job.file.parent / "out" / "index.html").write_text("Ours")
-    done = CliRunner().invoke(app, ["fit", str(job.file)])
-    assert (done.exit_code, index.read_text()) == (0, "Ours")
-    assert "left alone" in done.output
+    assert (execute(["fit", str(job.file)]), index.read_text()) == (0, "Ours")
+    assert "left alone" in capsys.readouterr().err

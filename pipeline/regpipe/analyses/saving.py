@@ -1,5 +1,6 @@
 """Writes a fleet's tables into a run's folder, and says what the run did."""
 
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
@@ -55,7 +56,7 @@ def manifest_of(fleet: Fleet, config: Config, run_id: str, created: datetime, tr
         as_of=config.as_of,
         config_name=config.file.name,
         trial=trial,
-        versions={"python": python_version()} | {name: metadata.version(name) for name in LIBRARIES},
+        versions={"python": python_version()} | {name: _version(name) for name in LIBRARIES},
         config=config.model_dump(mode="json", exclude_unset=True),
         keys=tuple(result_keys(fleet.model.group_by)),
         data=fleet.around.account,
@@ -66,3 +67,9 @@ def manifest_of(fleet: Fleet, config: Config, run_id: str, created: datetime, tr
         timings={},
         **{key: value for output in fleet.outputs for key, value in output.manifest.items()},
     )
+
+
+def _version(library: str) -> str:
+    """`metadata.version` parses the library's whole description and licences, for 2% of a small fit."""
+    found = re.search(r"(?m)^Version: *(\S+)", metadata.distribution(library).read_text("METADATA") or "")
+    return found[1] if found else metadata.version(library)

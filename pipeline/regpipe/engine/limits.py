@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 CGROUPS = Path("/sys/fs/cgroup")
 MEMBERSHIP = Path("/proc/self/cgroup")
 MEMORY_SHARE = 0.5
@@ -45,7 +43,12 @@ def release_memory() -> None:
 
 
 def default_memory(root: Path = CGROUPS, membership: Path = MEMBERSHIP) -> int:
-    limits = [psutil.virtual_memory().total]
+    if kilobytes := _numbers(Path("/proc"), "meminfo"):  # the total comes first
+        limits = [1024 * kilobytes[0]]
+    else:
+        import psutil  # slow to load
+
+        limits = [psutil.virtual_memory().total]
     for folder in _cgroups(root, membership, "memory"):
         limits += _numbers(folder, "memory.max", "memory.limit_in_bytes")
     return int(MEMORY_SHARE * min(limits))
