@@ -34,6 +34,7 @@ compute.memory = "{budget}"
 class Measured:
     peak_mb: float
     seconds: dict[str, float]  # by stage
+    wall: float  # seconds from the start of the process to its end
 
 
 def readings(million: int) -> pl.DataFrame:
@@ -61,16 +62,19 @@ def peak_bytes(run: psutil.Popen) -> int:
     return peak
 
 
-def measure(data: Path, settings: str = "") -> Measured:
+def measure(data: Path, settings: str = "", watched: bool = True) -> Measured:
     with tempfile.TemporaryDirectory(dir=data.parent) as folder:
         config = Path(folder, "meters.toml")
         config.write_text(CONFIG.format(data=f"../{data.name}", budget=BUDGET) + settings)
+        started = time.perf_counter()
         run = psutil.Popen([sys.executable, "-m", "regpipe", "run", "--quiet", str(config)])
-        peak = peak_bytes(run)
+        peak = peak_bytes(run) if watched else 0
+        run.wait()
+        wall = time.perf_counter() - started
         if run.returncode:
             raise SystemExit(f"regpipe exited {run.returncode}")
         manifest = json.loads(Path(folder, "reports/meters/latest/run.json").read_bytes())
-    return Measured(peak / 1e6, manifest["timings"])
+    return Measured(peak / 1e6, manifest["timings"], wall)
 
 
 @contextmanager

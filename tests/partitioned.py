@@ -56,7 +56,7 @@ def assert_same_run(one, other):
         assert_frame_equal(table, theirs[name], check_exact=name != "pooling", rel_tol=1e-9, abs_tol=0)
     for copy in one.glob("*.csv"):
         assert copy.stem == "pooling" or copy.read_bytes() == (other / copy.name).read_bytes(), copy.name
-    counts = ("rows_used", "rows_excluded", "groups", "notices")
+    counts = ("rows_used", "rows_excluded", "groups", "notices", "data")
     first, second = (
         SavedRun.open(folder).manifest.model_dump(include=set(counts)) for folder in (one, other)
     )

@@ -1,3 +1,4 @@
 from jobs import job
+from loading import files
 
-__all__ = ["job"]
+__all__ = ["files", "job"]

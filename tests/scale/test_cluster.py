@@ -18,7 +18,7 @@ from obstore.store import S3Store
 from pypdf import PdfReader
 
 from jobs import PATIENCE, wait_until
-from partitioned import assert_same_run, awkward_rows, forced, impatient
+from partitioned import assert_same_run, awkward_rows, forced, impatient, tables
 from servers import LOOPBACK, s3_environment
 
 pytestmark = pytest.mark.slow
@@ -26,7 +26,7 @@ pytestmark = pytest.mark.slow
 # Without the dashboard Dask still serves HTTP at the dashboard's address.
 PRIVATE = ("--host", LOOPBACK, "--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0")
 
-# Loaded by a worker: it dies as it finishes the scratch file that a test names.
+# Loaded by a worker: it dies as it finishes the scratch file that a test names, and its Polars may hash in another way.
 PRELOAD = """
 import os, signal, sys
 from pathlib import Path
@@ -40,6 +40,12 @@ def watch(event, arguments):
         os.kill(os.getpid(), signal.SIGKILL)
 
 sys.addaudithook(watch)
+
+if "OTHER_HASHES" in os.environ:
+    import polars
+
+    hash_rows = polars.DataFrame.hash_rows
+    hash_rows.__defaults__ = (7, *hash_rows.__defaults__[1:])  # the seed
 """
 
 
@@ -236,6 +242,52 @@ def test_a_worker_killed_mid_run_changes_nothing(job, cluster, while_writing):
     job.configure(compute={"scheduler": cluster.address})(env=forced(100))
     assert len(cluster.workers) == 1
     assert_same_run(expected, job.latest)
+
+
+def in_three_files(job):
+    rows = awkward_rows()
+    rows[:300].write_csv(job.folder / "part1.csv")
+    rows[300:1400].write_parquet(
+        job.folder / "part2 é%41#.parquet", row_group_size=100, compression="uncompressed"
+    )
+    rows[1400:].write_csv(job.folder / "part3.csv", separator=";", decimal_comma=True)
+    (job.folder / "sites.csv").write_text("site,area\n1,2\n2,4\n")
+    joined = {"join": [{"path": "sites.csv", "on": "site"}], "where": "x < 9"}
+    return job.configure(data={"path": "part*", "keys": "as-typed"} | joined)
+
+
+def parts_of(folder):
+    return len(list((folder / "augmented.parquet").iterdir()))
+
+
+def test_shares_on_s3_give_the_run_of_one_machine(job, cluster, bucket):
+    objects = S3Store(bucket.removeprefix("s3://"))
+    data = in_three_files(job).settings["data"]
+    for file in job.folder.glob("part*"):
+        objects.put(file.name, file)
+    expected = in_memory(job.configure(data=data | {"path": f"{bucket}/part*"}))
+    job.configure(compute={"scheduler": cluster.address, "scratch": f"{bucket}/s"})(env=forced(10**5))
+    assert_same_run(expected, job.latest)
+    assert parts_of(job.latest) > 1
+    assert len(objects.list().collect()) == 3
+
+
+def test_a_worker_killed_in_a_share_changes_nothing(job, cluster):
+    expected = in_memory(in_three_files(job))
+    (cluster.folder / "traps/model-0-1").mkdir()
+    job.configure(compute={"scheduler": cluster.address})(env=forced(100))
+    assert len(cluster.workers) == 1
+    assert_same_run(expected, job.latest)
+
+
+def test_a_worker_that_hashes_in_another_way_cuts_no_group_in_two(job, tmp_path_factory, s3_server):
+    expected = in_memory(in_three_files(job))
+    with start_cluster(tmp_path_factory.mktemp("dask"), s3_server) as cluster:
+        cluster.add_workers(1)
+        cluster.add_workers(1, OTHER_HASHES="1")
+        job.configure(compute={"scheduler": cluster.address})(env=forced(10**5))
+    for name in ("glance", "augmented"):
+        assert tables(job.latest)[name].equals(tables(expected)[name])
 
 
 def test_a_fault_in_the_data_reads_as_it_does_on_one_machine(job, cluster):

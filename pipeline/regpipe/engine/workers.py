@@ -3,21 +3,24 @@
 import atexit
 import gc
 import multiprocessing
+import operator
 import os
 import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent import futures
 from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from multiprocessing.connection import wait
 from typing import TYPE_CHECKING, TypeVar
 
 from regpipe.engine.cluster import Cluster, connect
-from regpipe.engine.limits import default_memory, usable_workers
-from regpipe.errors import MachineError
+from regpipe.engine.limits import default_memory, release_memory, usable_workers
+from regpipe.errors import MachineError, RegpipeError
 
 if TYPE_CHECKING:
     from regpipe.config.whole import ComputeConfig
@@ -34,19 +37,34 @@ class Workers:
     executor: Executor | None = None
     cluster: Cluster | None = None
     memory: int = field(default_factory=default_memory)  # bytes, for one task on the tables
+    frees_memory: bool = False  # after each task
 
     def map(self, function: Callable[[Task], Answer], tasks: Iterable[Task]) -> Iterator[Answer]:
         """Answers in the tasks' order. Only a few tasks are made ahead, so memory stays flat."""
+        function = partial(_then_release, function) if self.frees_memory else function
         if self.executor is None:
             yield from map(function, tasks)
             return
         pending: deque[Future[Answer]] = deque()
-        for task in tasks:
-            pending.append(self.executor.submit(function, task))
-            if len(pending) > 2 * self.count:
+        try:
+            for task in tasks:
+                pending.append(self.executor.submit(function, task))
+                if len(pending) > 2 * self.count:
+                    yield pending.popleft().result()
+            while pending:
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        except RegpipeError:
+            futures.wait(pending)  # or they would write on while scratch is cleared
+            raise
+
+    def run(self, function: Callable[[], Answer]) -> Answer:
+        return next(self.map(operator.call, [function]))
+
+
+def _then_release(function: Callable[[Task], Answer], task: Task) -> Answer:
+    answer = function(task)
+    release_memory()
+    return answer
 
 
 @contextmanager

@@ -2,13 +2,15 @@
 
 import io
 import re
+import uuid
 from collections.abc import Generator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import polars as pl
 
 from regpipe.config.data import Reading
-from regpipe.errors import DataError
+from regpipe.errors import DataError, RegpipeError
 
 # Fixed, so that nothing that the reader decides depends on the memory budget.
 PIECE_BYTES = 4_000_000
@@ -24,18 +26,32 @@ class UnsettledError(DataError):
         return UnsettledError(re.sub(r"([Uu]nder) \[data\]", rf"\1 {section}", str(self)))
 
 
+class IndivisibleError(RegpipeError):
+    """Shares would not give what one reading gives, so one task must read it all."""
+
+
 class AttentionNotice(str):
     """A notice that bears on the numbers."""
 
     __slots__ = ()
 
 
+class Stretch(NamedTuple):
+    """Some of a Parquet file's rows, as fractions of them all."""
+
+    start: float
+    end: float
+    version: object  # of the file, which must be the same for every stretch
+
+
 @dataclass(eq=False)
 class Source:
-    """One file or query. Its reader fills this in."""
+    """One file or query. Its reader fills this in. The copies that tasks make of it are equal."""
 
     name: str
     settings: Reading
+    stretch: Stretch | None = None
+    token: int = field(default_factory=lambda: uuid.uuid4().int)
     unit: str = "row"  # what a message counts in
     laid_out: bool = False  # text or a sheet, where people put units, totals and notes among the data
     ragged: bool = False  # any row may bring a new column
@@ -48,6 +64,12 @@ class Source:
     notices: list[str] = field(default_factory=list)
     head: pl.DataFrame = field(default_factory=pl.DataFrame)  # the first rows of text or a sheet
     units: dict[str, str] = field(default_factory=dict)  # by column, from a row below the header
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Source) and self.token == other.token
+
+    def __hash__(self) -> int:
+        return self.token
 
     def place(self, line: int) -> str:
         return f"{self.name}, {self.unit} {line}"

@@ -19,7 +19,7 @@ from regpipe.load.guards.agreement import check_filled, check_labels, check_unit
 from regpipe.load.request import Request
 from regpipe.load.sheet.extra_rows import ExtraRows
 from regpipe.load.sheet.headers import LINE, UNNAMED, find, fold, is_pattern, kept_apart
-from regpipe.load.source import Pieces, Source
+from regpipe.load.source import IndivisibleError, Pieces, Source
 from regpipe.load.spool import Piece, Spool
 from regpipe.schema.roles import Role
 
@@ -27,12 +27,16 @@ Reader = Callable[[Source, Sequence[str]], Pieces]  # given the names that the h
 
 
 class Survey:
-    """A column goes by its name in the first input that had it: its own name."""
+    """Of one share of the inputs, or of several merged. It is of use once it is settled.
+
+    A column goes by its name in the first input that had it: its own name.
+    """
 
     def __init__(
         self, config: SourceConfig, request: Request, sources: list[Source], read: Reader, spool: Spool
     ):
-        self.config, self.request, self.sources, self.spool = config, request, sources, spool
+        self.config, self.request, self.sources = config, request, sources
+        self.spools = [spool]  # one for each share
         self.names: dict[str, str] = {}  # the config's -> own
         self.columns: dict[str, InputColumn] = {}  # those of the model, by their own names
         self.views: dict[str, InputColumn] = {}  # those of SQL and joins, by the config's names
@@ -43,7 +47,27 @@ class Survey:
         with ThreadPoolExecutor(1 + pl.thread_pool_size()) as pool:
             for source in sources:
                 self._read(source, read, pool)
-        for source in sources:  # what one input has, all must have
+
+    def merge(self, later: "Survey") -> None:
+        """Takes in the next share, unless that would have named its columns otherwise on knowing these."""
+        if later.names != self.names or any(self._own(list(held)) != held for held in later.held.values()):
+            raise IndivisibleError
+        for ours, theirs in ((self.columns, later.columns), (self.views, later.views)):
+            for name, column in theirs.items():
+                if ours.setdefault(name, column) is not column:
+                    ours[name].contents.merge(column.contents)
+        for name, dtypes in later._dtypes.items():
+            self._dtypes[name] |= dtypes
+        self.matched |= later.matched
+        self.extra_rows |= later.extra_rows
+        self.held |= later.held
+        self.spools += later.spools
+        goes_on = later.sources[0] == self.sources[-1]  # with the next stretch of that file
+        self.sources[-1].rows += later.sources[0].rows * goes_on
+        self.sources += later.sources[goes_on:]
+
+    def settle(self) -> None:
+        for source in self.sources:  # what one input has, all must have
             self._require(source, [name for name in self.names if name not in self.matched])
         self._decide()
         self._set_aside()
@@ -57,6 +81,11 @@ class Survey:
     @property
     def rows(self) -> int:
         return sum(source.rows for source in self.sources)
+
+    def rows_above(self, share: int) -> int:
+        """Without the extra rows, whose inputs are never in two shares."""
+        spooled = (each for spool in self.spools[:share] for each in spool.rows.items())
+        return sum(source.rows if source in self.extra_rows else rows for source, rows in spooled)
 
     @property
     def described(self) -> str:
@@ -104,14 +133,18 @@ class Survey:
     def _with_role(self, *roles: str) -> list[str]:
         return [name for name, column in self.columns.items() if column.role in roles]
 
-    def _own_names(self, source: Source, headers: list[str]) -> dict[str, str]:
-        own = {name: name for name in headers} | (apart := kept_apart(headers))
-        source.how += [f"{old} kept as {new}" for old, new in apart.items() if new not in self._dtypes]
+    def _own(self, headers: list[str]) -> dict[str, str]:
+        own = {name: name for name in headers} | kept_apart(headers)
         earlier = {fold(name): name for name in self._dtypes.keys() - own.values()}
         folds = Counter(map(fold, own.values())) if earlier else None
         for name, new in own.items():
             if folds and new not in self._dtypes and folds[fold(new)] == 1:
                 own[name] = earlier.get(fold(new), new)
+        return own
+
+    def _own_names(self, source: Source, headers: list[str]) -> dict[str, str]:
+        own = self._own(headers)
+        source.how += [f"{old} kept as {new}" for old, new in kept_apart(headers).items()]
         request, roles = self.request, self.request.roles
         for name in (*sorted(roles, key=lambda name: get_args(Role).index(roles[name])), *request.names):
             if name not in self.names and (
@@ -162,7 +195,7 @@ class Survey:
             if source not in self.extra_rows:
                 self.extra_rows[source] = ExtraRows(piece)
             self.extra_rows[source].observe(piece, source.rows)
-        self.spool.add(piece)
+        self.spools[0].add(piece)
         source.rows += piece.frame.height
         measures = set(self._with_role("number", "predictor")) - {each.own for each in self.views.values()}
         return {
@@ -216,7 +249,7 @@ class Survey:
             is_searched = source.settings.totals == "find" and extra.tail.frame.height
             if is_searched and extra.summaries.has_suspects(extra.tail, measures, self.request.known_labels):
                 suspects[source] = extra
-        for piece in self.spool.of(suspects):
+        for piece in (piece for spool in self.spools for piece in spool.of(suspects)):
             suspects[piece.source].summaries.add_up(piece, measures)
         for extra in suspects.values():
             extra.find_totals(columns)

@@ -1,8 +1,9 @@
 """The second pass: the surveyed pieces as typed frames, and what there is to say of how they were read."""
 
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -52,10 +53,26 @@ def read_in_memory(
     return TypedInput(Survey(config, request, [Source(name, config)], read, Spool(Path(), ALL)))
 
 
+@dataclass
+class Given:
+    """What is known of the frames that have been given out."""
+
+    overlaps: Overlaps | None
+    rows: Counter[Source] = field(default_factory=Counter)
+    runs: dict[Source, list[tuple[int, int, int]]] = field(default_factory=dict)
+
+    def merge(self, later: "Given") -> None:
+        if self.overlaps and later.overlaps:
+            self.overlaps.merge(later.overlaps)
+        self.rows.update(later.rows)
+        self.runs = later.runs | self.runs  # a file in stretches is one run, which the first has begun
+
+
 class TypedInput:
     def __init__(self, survey: Survey) -> None:
+        survey.settle()
         self.survey, self.described = survey, survey.described
-        self._runs: dict[Source, list[tuple[int, int, int]]] = defaultdict(list)
+        self.given = Given(self._overlaps())
 
     @property
     def has_dates(self) -> bool:
@@ -74,11 +91,12 @@ class TypedInput:
         """The columns of `frames`, without rows."""
         return self._typed(Piece(self.survey.sources[0], pl.DataFrame(schema={LINE: pl.Int64})), bad, 0)
 
-    def frames(self, bad: BadCells) -> Iterator[pl.DataFrame]:
-        """In input order, with the columns that `views` describes. They can be had once."""
-        survey, overlaps = self.survey, self._overlaps()
-        done, last_line = Counter[Source](), dict[Source, int]()
-        for piece in survey.spool.drain():
+    def frames(self, bad: BadCells, share: int | None = None) -> Iterator[pl.DataFrame]:
+        """All or a share's, in input order, with the columns that `views` describes. They can be had once."""
+        survey, overlaps = self.survey, self.given.overlaps
+        done, last_line = self.given.rows, dict[Source, int]()
+        spools = survey.spools if share is None else [survey.spools[share]]
+        for piece in (piece for spool in spools for piece in spool.drain()):
             if extra := survey.extra_rows.get(source := piece.source):
                 piece = extra.without(piece)
             if piece.frame.is_empty():
@@ -89,11 +107,17 @@ class TypedInput:
                 frame = overlaps.without_repeats(source, frame)
             if overlaps:
                 overlaps.see(source, frame)
-            self._note_lines(self._runs[source], done[source], frame[LINE])
+            self._note_lines(self.given.runs.setdefault(source, []), done[source], frame[LINE])
             done[source] += frame.height
             yield frame
-        if overlaps:
-            overlaps.check()
+        if share is None:
+            self.conclude()
+
+    def conclude(self) -> None:
+        """Once all the frames have been given."""
+        survey, done = self.survey, self.given.rows
+        if self.given.overlaps:
+            self.given.overlaps.check()
         for source in survey.sources:
             if repeats := source.rows - done[source]:
                 source.notices.append(
@@ -114,7 +138,7 @@ class TypedInput:
         numbers = [name for name, column in survey.columns.items() if column.role == "number"]
         last_number = [name for name in shared if survey.schema[name].is_numeric()][-1:]
         responses = list(survey.matched) or numbers[:1] or last_number
-        return Overlaps(shared, responses, set(survey.names.values()), self.has_dates)
+        return Overlaps(shared, responses, set(survey.names.values()), self.has_dates, survey.rows)
 
     def _bookkeeping(self) -> set[str]:
         """Columns that differ between two exports of the same rows: their numbers, and the export's date."""
@@ -192,7 +216,7 @@ class TypedInput:
                 sha256=each.sha256,
                 rows=each.rows,
                 unit=each.unit,
-                lines=tuple(self._runs[each]),
+                lines=tuple(self.given.runs.get(each, ())),
             )
             for each in self.survey.sources
         )

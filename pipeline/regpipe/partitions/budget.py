@@ -24,6 +24,8 @@ PER_CELL_OF_BLOCK = 95
 # A cluster needs many tasks to keep busy. Their number does not follow the workers', so no result can.
 CLUSTER_PARTITIONS = 256
 FEWEST_ROWS_A_TASK = 1_000_000
+# Shares do follow the workers', since each one ends a batch early, and every partition reads every batch.
+SHARES_A_THREAD, FEWEST_BYTES_A_SHARE, FORCED_SHARES = 1, 8_000_000, 3
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,10 @@ class Budget:
     def table_bytes(self) -> int:
         """The largest input that stays in memory while it is fitted."""
         return self._room // 8
+
+    def shares(self, threads: int) -> tuple[int, int]:
+        """The most that the input is read in, and the least bytes of file in each."""
+        return (FORCED_SHARES, 1) if self.forced_rows else (threads * SHARES_A_THREAD, FEWEST_BYTES_A_SHARE)
 
     def holds_whole(self, rows: int) -> bool:
         return not (self.forced_rows or self.on_cluster) and rows * self._per_row <= self._room // 2

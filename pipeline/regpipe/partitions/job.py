@@ -1,7 +1,6 @@
 """Runs the tasks of one fit, here or on a cluster."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -9,13 +8,12 @@ import polars as pl
 
 from regpipe.config import Config
 from regpipe.engine.cluster import Cluster
-from regpipe.engine.limits import release_memory
 from regpipe.engine.progress import Progress
-from regpipe.engine.workers import Answer, Task, Workers
+from regpipe.engine.workers import Workers
 from regpipe.load.sources.files import expand
 from regpipe.partitions.budget import Budget
 from regpipe.partitions.split import Split, split
-from regpipe.partitions.store import MemoryStore, Store
+from regpipe.partitions.store import BucketStore, FolderStore, MemoryStore, Store
 from regpipe.partitions.tasks import Job
 from regpipe.tables.summary import Summary
 
@@ -32,30 +30,29 @@ class Runner:
     def _budget(self) -> Budget:
         return Budget.of(self.workers.memory, self.config.model, self.workers.cluster is not None)
 
-    def _map(self, function: Callable[[Task], Answer], tasks: Iterable[Task]) -> Iterator[Answer]:
+    @property
+    def _tasks(self) -> Workers:
         # On one machine a task's threads use every core, and one task at a time has the whole budget.
-        workers = self.workers if self.workers.cluster else Workers()
-        return workers.map(partial(_then_release, function), tasks)
+        return replace(self.workers if self.workers.cluster else Workers(), frees_memory=True)
 
-    def load(self, store: Store) -> Split:
+    def load(self, store: FolderStore | BucketStore) -> Split:
         self.progress.show("Reading the data")
         if self.workers.cluster:
             _require_shared(self.workers.cluster, self.config, store)
-        (data,) = self._map(partial(split, self.config, self._budget), [store])
-        return data
+        return split(self.config, self._budget, store, self._tasks)
 
     def fit(self, data: Split) -> Summary:
         summaries = []
         self.progress.show("Fitting")
-        for summary in self._map(self._job(data).fit, data.partitions):
+        for summary in self._tasks.map(self._job(data).fit, data.partitions):
             summaries.append(summary)
             self.progress.show("Fitting", len(summaries), len(data.partitions))
         return Summary.merged(summaries)
 
     def augment(self, data: Split, table: Path) -> pl.DataFrame | list[Path]:
         """`augmented` itself, if it is in memory; else the files that it is written to, in input order."""
-        names, files = [f"augmented/{number}" for number in range(len(data.batches))], [table]
-        made = self._map(self._job(data).augment, range(len(names)))
+        names, files = [f"augmented/{name}" for name in data.batches], [table]
+        made = self._tasks.map(self._job(data).augment, data.batches)
         if isinstance(data.store, MemoryStore):
             list(made)
             whole = data.store.scan(names).collect()
@@ -71,12 +68,6 @@ class Runner:
 
     def _job(self, data: Split) -> Job:
         return Job(data, self.config.model, self._budget, 1 if self.workers.cluster else self.workers.count)
-
-
-def _then_release(function: Callable[[Task], Answer], task: Task) -> Answer:
-    answer = function(task)
-    release_memory()
-    return answer
 
 
 def _require_shared(cluster: Cluster, config: Config, store: Store) -> None:

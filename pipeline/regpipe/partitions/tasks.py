@@ -32,7 +32,7 @@ class Job:
         )
         return analysed.summary()
 
-    def augment(self, batch: int) -> None:
+    def augment(self, batch: str) -> None:
         split = self.split
         by_row = split.store.scan([f"fitted/{partition.number}" for partition in split.partitions])
         if len(split.batches) > 1:

@@ -17,7 +17,6 @@ class Derived(Step):
     def __init__(self, name: str, sql: Sql, role: Role | None, spellings: Sequence[str]) -> None:
         """`spellings` are those of its name in the config's SQL."""
         self.name, self.sql, self._role, self._spellings = name, sql, role, spellings
-        self._rows = self._empty = 0
 
     def apply(self, frame: pl.DataFrame) -> pl.DataFrame:
         values, used = evaluate(self.sql, frame)
@@ -30,7 +29,7 @@ class Derived(Step):
         values = values.cast(pl.Float64) if values.dtype == pl.Null else values
         if values.dtype == pl.Time:
             values = (values.cast(pl.Int64) // 1_000).cast(pl.Datetime("us"))
-        self._rows, self._empty = self._rows + len(values), self._empty + values.null_count()
+        self.tally.add(rows=len(values), filled=len(values) - values.null_count())
         added = [self._for_the_model(values).alias(self.name)]
         added += [values.alias(view(VALUE, name)) for name in self._spellings]
         added += [text.alias(view(TEXT, name)) for name in self._spellings if text is not None]
@@ -55,4 +54,5 @@ class Derived(Step):
         return cleaned(values) if self._role and values.dtype == pl.String else values
 
     def summary(self) -> list[str]:
-        return [f"{self.sql.setting}: has a value in {self._rows - self._empty:,} of {rows(self._rows)}"]
+        counts = self.tally.counts
+        return [f"{self.sql.setting}: has a value in {counts['filled']:,} of {rows(counts['rows'])}"]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
 
 from regpipe.errors import DataError
@@ -22,19 +21,19 @@ def _held_out(frame: pl.DataFrame, reasons: pl.Series) -> pl.DataFrame:
 
 class ExcludeRule(Step):
     def __init__(self, sql: Sql, reason: str) -> None:
-        self.sql, self._reason, self._matched = sql, reason, 0
+        self.sql, self._reason = sql, reason
 
     def apply(self, frame: pl.DataFrame) -> pl.DataFrame:
         matches, frame = holds(self.sql, frame)
-        self._matched += int(matches.sum())
+        self.tally.add(matched=int(matches.sum()))
         return _held_out(frame, pl.select(pl.when(matches).then(pl.lit(self._reason))).to_series())
 
     def summary(self) -> list[str]:
-        return [f"{self.sql.setting}: matches {rows(self._matched)} ({self._reason})"]
+        return [f"{self.sql.setting}: matches {rows(self.tally.counts['matched'])} ({self._reason})"]
 
     def notices(self) -> list[str]:
         notice = f"{self.sql} matches no row, so nothing was excluded as {quoted(self._reason)}."
-        return [] if self._matched else [AttentionNotice(notice)]
+        return [] if self.tally.counts["matched"] else [AttentionNotice(notice)]
 
 
 class ExcludeList(Step):
@@ -53,7 +52,6 @@ class ExcludeList(Step):
                 "every row."
             )
         self._rules = self._rules.with_row_index("rule")
-        self._is_used, self._matched = np.zeros(table.height, bool), 0
 
     def apply(self, frame: pl.DataFrame) -> pl.DataFrame:
         keys = keys_of(frame, self._links, is_own=True)
@@ -62,17 +60,17 @@ class ExcludeList(Step):
             rules = self._rules.filter(pl.Series([each == on for each in self._filled]))
             found.append(keys.with_row_index("row").join(rules, on=on).select("row", "rule"))
         matches = pl.concat(found)
-        self._is_used[matches["rule"].to_numpy()] = True
+        self.tally.met.update(matches["rule"].unique())
         first = matches.group_by("row").min().sort("row")
-        self._matched += first.height
+        self.tally.add(matched=first.height)
         rule = pl.repeat(None, frame.height, dtype=pl.UInt32, eager=True).scatter(first["row"], first["rule"])
         return _held_out(frame, self._reasons.gather(rule))
 
     def summary(self) -> list[str]:
-        return [f"exclude ({self._name}): matches {rows(self._matched)}"]
+        return [f"exclude ({self._name}): matches {rows(self.tally.counts['matched'])}"]
 
     def notices(self) -> list[str]:
-        idle, named = np.flatnonzero(~self._is_used).tolist(), []
+        idle, named = sorted(set(range(self._table.height)) - self.tally.met), []
         for rule in idle[:MOST_NAMED]:
             names = [self._links[int(on)].other for on in self._filled[rule]]
             named.append(f"line {self._table[LINE][rule]} ({described(self._table, names, names, rule)})")

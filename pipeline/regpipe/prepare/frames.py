@@ -49,7 +49,9 @@ def read_frame(
         if data.join or shaping.exclude
         else nullcontext("") as scratch
     ):
-        table = PreparedTable(data, shaping, roles, read, (Path.cwd(), Path(scratch)), ALL)
+        table = PreparedTable(
+            data, shaping, roles, read, partial(read_source, folder=Path.cwd(), scratch=Path(scratch)), ALL
+        )
     (typed,) = table.batches()
     return typed, table.account()
 
@@ -81,7 +83,9 @@ def read_new_rows(
         def read_some(request: Request) -> TypedInput:
             return read(replace(request, optional=set(known) - set(required), like=kinds))
 
-        table = PreparedTable(settings, NO_SHAPING, roles, read_some, (folder, scratch), ALL)
+        table = PreparedTable(
+            settings, NO_SHAPING, roles, read_some, partial(read_source, folder=folder, scratch=scratch), ALL
+        )
         return _under_config_names(table), table.account()
 
     frames, first = [], 1

@@ -29,8 +29,6 @@ class Join(Step):
         index = keys.with_columns(hash=keys.hash_rows()).with_row_index("first")
         self._index = index.drop_nulls().select("hash", "first").unique("hash", keep="first")
         self._twice = index["hash"].is_duplicated()
-        self._rows = self._matched = self._missed = 0
-        self._example: str | None = None
 
     def apply(self, frame: pl.DataFrame) -> pl.DataFrame:
         hashes = keys_of(frame, self._links, is_own=True).hash_rows().to_frame("hash")
@@ -41,7 +39,7 @@ class Join(Step):
                 "look-up has two answers. Remove one, add a column to the join's on, or give the join a "
                 "where."
             )
-        self._rows, self._matched = self._rows + frame.height, self._matched + first.count()
+        self.tally.add(rows=frame.height, matched=first.count())
         frame = flagged(frame, [link.own for link in self._links if link.is_dated], [FAULT])
         return frame.hstack(
             [*self._brought.select(pl.all().gather(first)).get_columns(), first.is_null().alias(self.mark)]
@@ -52,18 +50,19 @@ class Join(Step):
 
     def count_kept(self, frame: pl.DataFrame) -> None:
         missed, own = frame[self.mark].arg_true(), [link.own for link in self._links]
-        self._missed += len(missed)
-        if len(missed) and not self._example:
-            self._example = described(frame, own, own, missed[0])
+        self.tally.add(missed=len(missed))
+        if len(missed) and not self.tally.example:
+            self.tally.example = described(frame, own, own, missed[0])
 
     def summary(self) -> list[str]:
-        return [f"data.join ({self._name}): has a match for {self._matched:,} of {rows(self._rows)}"]
+        counts = self.tally.counts
+        return [f"data.join ({self._name}): has a match for {counts['matched']:,} of {rows(counts['rows'])}"]
 
     def notices(self) -> list[str]:
-        if self._rows and not self._matched:
+        counts, example = self.tally.counts, self.tally.example
+        if counts["rows"] and not counts["matched"]:
             theirs = self._key(0) if self._table.height else "no row"
-            ours = f"The data has {self._example}, and it" if self._example else "It"
+            ours = f"The data has {example}, and it" if example else "It"
             raise DataError(f"No row has a match in {self._name}. {ours} has {theirs}. Check the join's on.")
-        notice = f"{self._name} has no match for {rows(self._missed)}, where its columns are empty."
-        notice += f" The first has {self._example}."
-        return [AttentionNotice(notice)] if self._missed else []
+        notice = f"{self._name} has no match for {rows(counts['missed'])}, where its columns are empty."
+        return [AttentionNotice(f"{notice} The first has {example}.")] if counts["missed"] else []

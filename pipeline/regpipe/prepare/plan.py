@@ -5,13 +5,13 @@ A name is a derived column's, else one that `unpivot` makes, else the data's, el
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 import polars as pl
 
 from regpipe.config.data import DataConfig, ExcludeConfig, JoinConfig, Shaping, SourceConfig, UnpivotConfig
 from regpipe.errors import ConfigError, DataError
-from regpipe.load import Request, TypedInput, UnsettledError, read_in_memory, read_source
+from regpipe.load import Request, TypedInput, UnsettledError, read_in_memory
 from regpipe.load.cells.contents import Use
 from regpipe.load.guards.codes import CodeWatch
 from regpipe.load.guards.midnight import MidnightWatch
@@ -30,6 +30,8 @@ from regpipe.schema.roles import Roles
 NO_KEYS = pl.Series("text", dtype=pl.String)
 KEY: Use = "sql"  # how the key of a join is read
 REASON = "reason"
+
+SideReader = Callable[[SourceConfig, Request], TypedInput]
 
 
 def _only(request: Request, names: Collection[str]) -> Request:
@@ -56,9 +58,9 @@ class ShapingPlan:
         shaping: Shaping,
         roles: Roles,
         read_main: Callable[[Request], TypedInput],
-        places: tuple[Path, Path],  # the config's folder, and scratch
+        read_side: SideReader,
     ) -> None:
-        self.bad, self._now, self._places = BadCells(), shaping.now, places
+        self.bad, self._now, self._side_reader = BadCells(), shaping.now, read_side
         self.side_inputs: list[TypedInput] = []
         self.own: dict[str, str] = {}  # the config's names -> the table's
         self.how: dict[str, str | None] = {}  # by the table's names
@@ -125,6 +127,7 @@ class ShapingPlan:
             )
         for step in filter(None, (self.where, *conditions)):
             self._add(step)
+        del self._side_reader  # which could not travel to another machine
 
     def _add(self, step: Step) -> None:
         self.steps.append(step)
@@ -331,7 +334,7 @@ class ShapingPlan:
 
     def _read_side(self, config: SourceConfig, request: Request, section: str) -> TypedInput:
         try:
-            self.side_inputs.append(read_source(config, request, *self._places))
+            self.side_inputs.append(self._side_reader(config, request))
         except UnsettledError as error:
             raise error.under(section) from None
         return self.side_inputs[-1]

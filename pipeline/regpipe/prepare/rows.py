@@ -1,7 +1,10 @@
 """What the steps share: SQL and keys on a typed frame, and the flags that travel with its cells."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -121,8 +124,29 @@ def described(frame: pl.DataFrame, names: Iterable[str], headers: Iterable[str],
     return ", ".join(f"{header} = {quoted(cell or '')}" for header, cell in zip(headers, cells, strict=True))
 
 
+@dataclass
+class Tally:
+    """All that is kept from one frame to the next, so that shares can be prepared side by side."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    met: set[Any] = field(default_factory=set)
+    example: str | None = None  # the first
+
+    def add(self, **counts: int) -> None:
+        self.counts.update(counts)
+
+    def merge(self, later: "Tally") -> None:
+        self.add(**later.counts)
+        self.met |= later.met
+        self.example = self.example or later.example
+
+
 class Step:
     """Takes the frames one by one, the first of them without rows, and keeps count."""
+
+    @cached_property
+    def tally(self) -> Tally:
+        return Tally()
 
     def apply(self, frame: pl.DataFrame) -> pl.DataFrame:
         raise NotImplementedError

@@ -16,10 +16,9 @@ class Unpivot(Step):
     ) -> None:
         """`names` has a typed row for each column. `spellings` are those of `values` in SQL."""
         self.columns, self._names, self._values, self._spellings = columns, names, values, spellings
-        self._rows = 0
 
     def apply(self, frame: pl.DataFrame) -> pl.DataFrame:
-        self._rows += frame.height
+        self.tally.add(rows=frame.height)
         row, column = np.divmod(
             np.arange(frame.height * len(self.columns), dtype=np.uint32), len(self.columns)
         )
@@ -49,4 +48,5 @@ class Unpivot(Step):
 
     def summary(self) -> list[str]:
         listed = ", ".join(self.columns[:8]) + (", …" if len(self.columns) > 8 else "")
-        return [f"data.unpivot: {rows(self._rows)} become {self._rows * len(self.columns):,} ({listed})"]
+        count = self.tally.counts["rows"]
+        return [f"data.unpivot: {rows(count)} become {count * len(self.columns):,} ({listed})"]

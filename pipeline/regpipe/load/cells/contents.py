@@ -1,8 +1,8 @@
 """What a column has held, over all pieces and inputs, and so which family of values it is."""
 
+import sys
 from collections import Counter, defaultdict
 from functools import cached_property
-from math import inf
 from typing import Literal
 
 import polars as pl
@@ -37,7 +37,7 @@ class Contents:
         self.counts: dict[Source, SpellingCounts] = {}  # of cells that came as text
         self.native: Counter[pl.DataType] = Counter()  # the others, by the type that their input gave them
         self.native_in: dict[Source, set[pl.DataType]] = defaultdict(set)
-        self.texts = DistinctTexts(inf if is_link else MOST)
+        self.texts = DistinctTexts(sys.maxsize if is_link else MOST)
         self.cells = self.empty = 0
         self.is_clean = False  # no label needs trimming; known once `labels` has been asked for
         self._compact = list(COMPACT) if role == "predictor" else []  # the forms that every cell has had
@@ -69,6 +69,17 @@ class Contents:
             self.texts.add(cells, source.name)
         return None
 
+    def merge(self, later: "Contents") -> None:
+        for source, counts in later.counts.items():
+            self.counts.setdefault(source, SpellingCounts(source.settings)).merge(counts)
+        for source, dtypes in later.native_in.items():
+            self.native_in[source] |= dtypes
+        self.native.update(later.native)
+        self.texts.merge(later.texts)
+        self.cells, self.empty = self.cells + later.cells, self.empty + later.empty
+        self._compact = [form for form in self._compact if form in later._compact]
+        self._years |= later._years
+
     def _weigh(self, source: Source, cells: pl.Series, lines: pl.Series) -> QuickCast | None:
         counts = self.counts.setdefault(source, SpellingCounts(source.settings))
         if cast := quick_cast(cells, source.settings):
@@ -81,8 +92,10 @@ class Contents:
             .group_by(hash=pl.col("text").hash())  # twice as quick as by the text
             .agg(pl.col("text", "line").first(), count=pl.len().cast(pl.Int64))
         )
-        counts.add(distinct.with_columns(text=cleaned(distinct["text"])).drop_nulls())
-        is_text = 2 * max(counts.count("number"), counts.count("date")) <= counts.filled
+        own = SpellingCounts(source.settings)  # so that it makes no difference who has read the rows above
+        own.add(distinct.with_columns(text=cleaned(distinct["text"])).drop_nulls())
+        counts.merge(own)
+        is_text = 2 * max(own.count("number"), own.count("date")) <= own.filled
         if self._is_link or (is_text and self._role != "number"):
             self.texts.add(distinct.sort("line")["text"], source.name)
         return None
@@ -106,7 +119,7 @@ class Contents:
         """Once all are seen: each distinct `text`, cleaned, with the first `input` that had it."""
         seen = self.texts.table()
         text = cleaned(seen["text"])
-        self.is_clean = self.texts.are_complete and text.equals(seen["text"])
+        self.is_clean = seen.height < self.texts.most and text.equals(seen["text"])
         if self.is_clean:
             return seen
         return seen.with_columns(text).drop_nulls().unique("text", keep="first", maintain_order=True)

@@ -13,24 +13,24 @@ MERGED_EVERY = 8  # pieces, each of which stays in memory until then
 class DistinctTexts:
     """Each as it was typed, with the input that had it first."""
 
-    def __init__(self, most: float = MOST) -> None:
-        self._seen, self._most = [pl.DataFrame(schema={"text": pl.String, "input": pl.String})], most
-
-    @property
-    def are_complete(self) -> bool:
-        return self._seen[0].height < self._most
+    def __init__(self, most: int = MOST) -> None:
+        self._seen, self.most = [pl.DataFrame(schema={"text": pl.String, "input": pl.String})], most
 
     def add(self, cells: pl.Series, input_name: str) -> None:
-        if self.are_complete:
+        if self._seen[0].height < self.most:
             self._seen.append(
                 as_text(distinct(cells)).to_frame("text").with_columns(input=pl.lit(input_name))
             )
             if len(self._seen) > MERGED_EVERY:
                 self._seen = [detached(self.table())]
 
+    def merge(self, later: "DistinctTexts") -> None:
+        self._seen += later._seen
+        self._seen = [detached(self.table())]
+
     def table(self) -> pl.DataFrame:
         seen = pl.concat(self._seen)
-        return seen[seen["text"].hash().arg_unique()].drop_nulls()
+        return seen[seen["text"].hash().arg_unique()].drop_nulls().head(self.most)
 
 
 def spelled_twice(*sides: pl.Series) -> pl.Series:

@@ -60,6 +60,17 @@ class SpellingCounts:
         is_grouped = self.perhaps_grouped[spelling] or self.surely_grouped[spelling]
         return [each for each in (note, is_grouped and "thousands separators") if each]
 
+    def merge(self, later: "SpellingCounts") -> None:
+        self.filled, self.times = self.filled + later.filled, self.times + later.times
+        self.read.update(later.read)
+        self.perhaps_grouped.update(later.perhaps_grouped)
+        self.surely_grouped.update(later.surely_grouped)
+        for family, marks in later.marks.items():
+            self.marks.setdefault(family, Counter()).update(marks)
+        self.doubts, self.time_forms = later.doubts | self.doubts, later.time_forms | self.time_forms
+        self.has_hundreds |= later.has_hundreds
+        self.has_clock |= later.has_clock
+
     def add_cast(self, cast: QuickCast, cells: pl.Series, lines: pl.Series) -> None:
         self.filled += (filled := cast.values.count())
         self.read.update(dict.fromkeys(cast.readers, filled))

@@ -56,7 +56,15 @@ class CodeWatch:
         # The fit excludes what lies beyond LARGEST by itself, and says so.
         distinct, counts = np.unique(values[np.abs(values) <= LARGEST], return_counts=True)
         places = np.unique(np.r_[: min(ENDS, len(distinct)), max(0, len(distinct) - ENDS) : len(distinct)])
-        self._ends.update(dict(zip(distinct[places].tolist(), counts[places].tolist(), strict=True)))
+        self._add_ends(dict(zip(distinct[places].tolist(), counts[places].tolist(), strict=True)))
+
+    def merge(self, later: "CodeWatch") -> None:
+        self._rows += later._rows
+        self._within.update(later._within)
+        self._add_ends(later._ends)
+
+    def _add_ends(self, counts: dict[float, int]) -> None:
+        self._ends.update(counts)
         for value in sorted(self._ends)[ENDS:-ENDS]:
             del self._ends[value]
 

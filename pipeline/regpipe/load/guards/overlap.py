@@ -12,6 +12,7 @@ import numpy as np
 import numpy.typing as npt
 import polars as pl
 
+from regpipe.load.cells.text import as_text
 from regpipe.load.source import AttentionNotice, Source, UnsettledError
 
 MOST_ROWS = 1_000_000  # that are remembered; past that, the same share of each file's
@@ -23,13 +24,18 @@ Hashes = npt.NDArray[np.uint64]
 
 class Overlaps:
     def __init__(
-        self, columns: Sequence[str], responses: Sequence[str], used: Collection[str], has_dates: bool
+        self,
+        columns: Sequence[str],
+        responses: Sequence[str],
+        used: Collection[str],
+        has_dates: bool,
+        rows: int,
     ) -> None:
         self._responses = [name for name in columns if name in responses]
         self._others, self._has_dates = [name for name in columns if name not in responses], has_dates
         self._used = [name for name in self._others if name in used]
         self._kept: dict[Source, pl.DataFrame] = {}
-        self._count, self._one_in = 0, 1
+        self._count, self._one_in = 0, 1 << (max(0, rows - 1) // MOST_ROWS).bit_length()
         self._earlier = np.empty(0, np.uint64)  # when dropping: the rows of the files above, sorted
         self._current: dict[Source, list[Hashes]] = {}  # and those of the file that is being read
         self._thinned: set[Source] = set()
@@ -38,7 +44,7 @@ class Overlaps:
         def hashed(names: list[str], seed: int) -> Hashes:
             if not names:
                 return np.zeros(frame.height, np.uint64)
-            return pl.DataFrame([frame[name] for name in names]).hash_rows(seed).to_numpy()
+            return pl.DataFrame([_portable(frame[name]) for name in names]).hash_rows(seed).to_numpy()
 
         rest, response = hashed(self._others, 0), hashed(self._responses, 1)
         used = rest if self._used == self._others or not self._used else hashed(self._used, 0)
@@ -59,11 +65,23 @@ class Overlaps:
         return frame.filter(is_new)
 
     def see(self, source: Source, frame: pl.DataFrame) -> None:
-        rows = self._sampled(self._hashes(frame))
+        self._keep(source, self._hashes(frame))
+
+    def merge(self, later: "Overlaps") -> None:
+        self._thin_to(later._one_in)
+        for source, rows in later._kept.items():
+            self._keep(source, rows)
+
+    def _keep(self, source: Source, rows: pl.DataFrame) -> None:
+        rows = self._sampled(rows)
         self._kept[source] = pl.concat([self._kept[source], rows]) if source in self._kept else rows
         self._count += rows.height
-        if self._count > MOST_ROWS:
-            self._one_in *= 2
+        while self._count > MOST_ROWS and self._one_in < 2**40:  # some rows recur very often
+            self._thin_to(2 * self._one_in)
+
+    def _thin_to(self, one_in: int) -> None:
+        if one_in > self._one_in:
+            self._one_in = one_in
             self._kept = {source: self._sampled(rows) for source, rows in self._kept.items()}
             self._count = sum(rows.height for rows in self._kept.values())
 
@@ -135,6 +153,11 @@ class Overlaps:
             is_enough
             and agreeing > comparable * (1 + 2 * chance if is_seam and chance < 0.05 else 2 + chance) / 3
         )
+
+
+def _portable(cells: pl.Series) -> pl.Series:
+    """Within a list, a category is hashed by a number that differs from process to process."""
+    return as_text(cells) if cells.dtype.is_nested() and "Categorical" in str(cells.dtype) else cells
 
 
 def _share_a_run(one: pl.DataFrame, other: pl.DataFrame, column: str) -> bool:

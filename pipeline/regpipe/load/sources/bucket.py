@@ -52,10 +52,26 @@ def _matches(parts: list[str], pattern: list[str]) -> bool:
 def chunks(url: str) -> Iterator[bytes]:
     with _objects(url) as objects:
         try:
-            stored = objects.get(url.removeprefix("s3://").partition("/")[2])
+            stored = objects.get(_key(url))
         except FileNotFoundError:
             raise DataError(f"There is no file {url}. Check the bucket and the key.") from None
         yield from map(bytes, stored.stream())
+
+
+def version(url: str) -> tuple[int, str]:
+    """An object's size, and a tag of its content."""
+    with _objects(url) as objects:
+        head = objects.head(_key(url))
+        return head["size"], head["e_tag"]
+
+
+def start(url: str, length: int) -> bytes:
+    with _objects(url) as objects:
+        return bytes(objects.get_range(_key(url), start=0, length=length))
+
+
+def _key(url: str) -> str:
+    return url.removeprefix("s3://").partition("/")[2]
 
 
 def _objects(url: str) -> AbstractContextManager[Any]:

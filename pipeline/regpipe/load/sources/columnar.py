@@ -10,22 +10,25 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from regpipe.engine.s3 import polars_options
 from regpipe.errors import DataError
 from regpipe.load import source as sources
-from regpipe.load.source import Pieces, Source, counting, first_line, size_in_memory
+from regpipe.load.source import Pieces, Source, Stretch, counting, first_line, size_in_memory
 from regpipe.load.sources.aborts import surviving
 from regpipe.load.sources.python_values import frame_of_dicts
 
 
-def read_parquet(source: Source, file: Path, wanted: Sequence[str]) -> Pieces:
-    scan = pl.scan_parquet(file, glob=False, hive_partitioning=False)
+def read_parquet(source: Source, file: Path | str, wanted: Sequence[str]) -> Pieces:
+    """`file` may be the URL of an object on S3."""
+    options = polars_options() if isinstance(file, str) else {}
+    scan = pl.scan_parquet(file, glob=False, hive_partitioning=False, **options)
     names = surviving(scan.collect_schema)
     # A partitioned data set keeps some columns in its folders' names: site=Leeds/part-0.parquet.
     for name, value in re.findall(r"([^/=]+)=([^/]*)/", source.name):
         if name not in names:
             cell = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
             scan = scan.with_columns(pl.lit(cell, pl.String).alias(name))
-    return _slices(scan)
+    return _slices(scan, source.stretch)
 
 
 def read_arrow(source: Source, file: Path, wanted: Sequence[str]) -> Pieces:
@@ -36,11 +39,14 @@ def read_arrow(source: Source, file: Path, wanted: Sequence[str]) -> Pieces:
     )
 
 
-def _slices(scan: pl.LazyFrame) -> Pieces:
+def _slices(scan: pl.LazyFrame, stretch: Stretch | None = None) -> Pieces:
     """Each slice is a query of its own, so the pages that it maps are let go before the next."""
     rows, sample = surviving(scan.select(pl.len()).collect).item(), surviving(scan.head(1_000).collect)
     step = max(1, 8 * sources.PIECE_BYTES * sample.height // max(1, size_in_memory(sample)))
-    for start in range(0, max(rows, 1), step):
+    starts = range(0, rows, step)
+    if stretch:  # of the same pieces that the whole file has
+        starts = starts[round(stretch.start * len(starts)) : round(stretch.end * len(starts))]
+    for start in starts or [rows]:
         piece = surviving(scan.slice(start, step).collect)
         if piece.height != min(step, rows - start):
             raise OSError("it holds other rows than it says")

@@ -121,17 +121,23 @@ def read(source: Source, wanted: Sequence[str], folder: Path, scratch: Path) -> 
             file = stack.enter_context(unchanging(folder / source.name, source.name))
             if not file.is_file() or _reader(file, source.name) in MAPPED:  # a pipe can be read only once
                 file = copy(_chunks(file, open, source.name))
-        digest = stack.enter_context(ThreadPoolExecutor(1)).submit(_sha256, file)
+        digest = stack.enter_context(ThreadPoolExecutor(1)).submit(sha256, file)
         for magic, unpack in PACKED.items():
             if re.match(magic, _start(file)):
                 file = copy(_chunks(file, unpack, source.name))
-        try:
+        with blaming(source.name):
             yield from _reader(file, source.name)(source, file, wanted)
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            if isinstance(error, OSError) and error.errno:  # Polars raises bare ones for damaged files
-                raise
-            raise _damaged(source.name, error) from None
         source.sha256 = digest.result()
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        if isinstance(error, OSError) and error.errno:  # Polars raises bare ones for damaged files
+            raise
+        raise _damaged(name, error) from None
 
 
 @contextmanager
@@ -149,8 +155,14 @@ def unchanging(file: Path, name: str) -> Iterator[Path]:
     except OSError as error:
         kind = MachineError if isinstance(error, PermissionError) else DataError
         raise kind(f"Cannot read {name}: {error.strerror}.") from None
-    try:
+    with still(before, version, name):
         yield file
+
+
+@contextmanager
+def still(before: object, version: Callable[[], object], name: str) -> Iterator[None]:
+    try:
+        yield
     except (RegpipeError, OSError):
         if version() == before:
             raise
@@ -186,6 +198,9 @@ def _start(file: Path) -> bytes:
         return stream.read(200)
 
 
-def _sha256(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+def sha256(file: Path | str) -> str:
+    """`file` may be the URL of an object on S3."""
+    digest = hashlib.sha256()
+    for chunk in bucket.chunks(file) if isinstance(file, str) else _chunks(file, open, file.name):
+        digest.update(chunk)
+    return digest.hexdigest()
