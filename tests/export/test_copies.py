@@ -88,6 +88,12 @@ def test_no_csv_cell_is_a_formula_wherever_the_spreadsheet_splits(write, tmp_pat
     assert [cell for cell in cells if re.match(r" *([=@＝]|[-+].*[A(])", cell)] == []
 
 
+def test_one_formula_among_harmless_cells_is_found(write, tmp_path):
+    texts = [*FORMULAS, ";=1", "-1;=1", "-1\n=1"]
+    write("csv", pl.DataFrame({f"c{place}": ["-1.5", "a-b", None, text] for place, text in enumerate(texts)}))
+    assert all("'" in cell for cell in cells_of(tmp_path / "table.csv")[-1])
+
+
 def test_ordinary_text_is_not_changed_in_csv(write, tmp_path):
     texts = ["-5", "+1.5e3", "-2,5", "a-b", "a@example.org", "x = 1", "a; b", "(Intercept)"]
     write("csv", pl.DataFrame({"^text$": texts}))

@@ -9,12 +9,13 @@ import polars as pl
 from regpipe.load import as_text
 from regpipe.tables.files import system_errors
 
-SIGNS = r"[=+\-@＝＋－＠\t\r]"  # most columns have none, which is quick to see
 # The start of a formula, also behind white space or in full width.
 FORMULA = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"
 NUMBER = r"^ *[-+](?:[0-9][0-9.,]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?%? *$"
 # Where a spreadsheet splits at semicolons or tabs, a cell can also start after one.
 FORMULA_INSIDE = r'([;\t\r\n])([ "]*[=+\-@＝＋－＠])'
+# Nearly every cell is like this, which one pass shows.
+HARMLESS = rf"^(?:[^\s;=+\-@＝＋－＠][^;\t\r\n]*)?$|{NUMBER}"
 
 
 def write_csv(batches: Iterable[pl.DataFrame], file: Path) -> None:
@@ -22,18 +23,21 @@ def write_csv(batches: Iterable[pl.DataFrame], file: Path) -> None:
         stream.write(codecs.BOM_UTF8)  # without it, Excel takes the file for Windows-1252
         for number, batch in enumerate(batches):
             if number == 0:
-                names = _shown(pl.Series(batch.columns)).to_list()
-                pl.DataFrame([names], orient="row").write_csv(stream, include_header=False)
-            shown = {str(place): _shown(cells) for place, cells in enumerate(batch)}
-            pl.DataFrame(shown).write_csv(stream, include_header=False)
+                _shown(pl.DataFrame([batch.columns], orient="row")).write_csv(stream, include_header=False)
+            _shown(batch).write_csv(stream, include_header=False)
 
 
-def _shown(cells: pl.Series) -> pl.Series:
-    if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Date):
-        return cells
-    text = as_text(cells.alias(""))
-    if not (text.str.contains(SIGNS).any() and text.str.contains(f"{FORMULA}|{FORMULA_INSIDE}").any()):
-        return text
+def _shown(table: pl.DataFrame) -> pl.DataFrame:
+    shown = pl.DataFrame({str(place): _plain(cells.alias("")) for place, cells in enumerate(table)})
+    harmless = shown.lazy().select(pl.col(pl.String).str.contains(HARMLESS).all()).collect()
+    return shown.with_columns(_defused(pl.col(each.name)) for each in harmless if not each.item())
+
+
+def _plain(cells: pl.Series) -> pl.Series:
+    return cells if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Date) else as_text(cells)
+
+
+def _defused(text: pl.Expr) -> pl.Expr:
     text = text.str.replace_all(FORMULA_INSIDE, "$1'$2")
     runs = text.str.contains(FORMULA) & ~text.str.contains(NUMBER)
-    return ("'" + text).zip_with(runs.fill_null(False), text)
+    return pl.when(runs).then("'" + text).otherwise(text).name.keep()

@@ -40,8 +40,9 @@ def as_text(cells: pl.Series) -> pl.Series:
     """Values as someone would type them: 7, not 7.0."""
     if cells.dtype.is_float():
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    if cells.dtype == pl.Datetime:
-        return cells.dt.to_string("iso").str.replace(r"\.0+($|\+)", "$1")
+    if isinstance(cells.dtype, pl.Datetime):
+        whole = "." + "0" * {"ms": 3, "us": 6, "ns": 9}[cells.dtype.time_unit]
+        return cells.dt.to_string("iso").str.replace(f"{whole}+", "+", literal=True).str.strip_suffix(whole)
     if cells.dtype == pl.Duration:
         return cells.dt.to_string("iso")
     if cells.dtype == pl.Binary:
