@@ -35,11 +35,12 @@ def run(config: Config, output: OutputFolder, console: Console, rendering: bool,
     with start_workers(config.compute) as workers:
         with output.draft() as draft:
             saved, failures = _fit(config, draft, output.baseline(), workers, console, trial=not delivering)
-            saved = _judged(saved)
+            headline, attention = (judged := verdict(saved, limit=0)).recorded
+            saved = _saved(saved, [], Stopwatch(), verdict=headline, needs_attention=attention)
             if rendering:
                 saved = _render(config, saved, workers, console)
             saved = SavedRun(draft.publish(), saved.manifest)
-        recap.of_run(saved, console)
+        recap.of_run(saved, judged, console)
         try:
             if delivering:
                 deliver.deliver(saved, config, workers, console.progress).conclude(console)
@@ -79,20 +80,8 @@ def _fit(
     return _saved(saved, notices, clock), [each for output in fleet.outputs for each in output.failures]
 
 
-def _judged(saved: SavedRun) -> SavedRun:
-    headline, attention = _verdict_of(saved)
-    manifest = saved.manifest.model_copy(update={"verdict": headline, "needs_attention": attention})
-    (saved := replace(saved, manifest=manifest)).save_manifest()
-    return saved
-
-
-def _verdict_of(saved: SavedRun) -> tuple[str, bool]:
-    judged = verdict(saved, limit=0)
-    return judged.headline + "; the input is the previous run’s" * judged.same_input, judged.needs_attention
-
-
 def _list_runs(output: OutputFolder, console: Console) -> None:
-    console.warn(*write_index(output, lambda folder: _verdict_of(SavedRun.open(folder))))
+    console.warn(*write_index(output, lambda folder: verdict(SavedRun.open(folder), limit=0).recorded))
 
 
 def _render(config: Config, saved: SavedRun, workers: Workers, console: Console) -> SavedRun:

@@ -38,6 +38,11 @@ class Verdict:
     def needs_attention(self) -> bool:
         return any((self.groups, self.left_out, self.same_input, self.input_notices, self.wrong_as_a_whole))
 
+    @property
+    def recorded(self) -> tuple[str, bool]:
+        """For `run.json` and the list of runs."""
+        return self.headline + "; the input is the previous run’s" * self.same_input, self.needs_attention
+
 
 def verdict(run: SavedRun, limit: int = 20) -> Verdict:
     findings = run.scan("findings")
@@ -52,8 +57,8 @@ def verdict(run: SavedRun, limit: int = 20) -> Verdict:
         .group_by(".rank")
         .agg(pl.col(NAME).first(), "message")
         .sort(".rank")
-        .collect()
     )
+    listed = first.collect().rows() if flagged and limit else []
     common, wrong = (_own_remarks(run), False) if run.partial else _common(run)
     poor = not (flagged or wrong or LOW_R_SQUARED in run.quieted) and _explains_little(run)
     notices, headline = run.manifest.data.attention, _headline(flagged, groups, bool(run.keys))
@@ -64,8 +69,8 @@ def verdict(run: SavedRun, limit: int = 20) -> Verdict:
         headline += ", but the input does" if notices else ", but the model explains little" * poor
     return Verdict(
         headline,
-        tuple(Attention(name, tuple(messages)) for _, name, messages in first.iter_rows()),
-        flagged - first.height,
+        tuple(Attention(name, tuple(messages)) for _, name, messages in listed),
+        flagged - len(listed),
         run.manifest.comparison.same_input,
         poor,
         notices,

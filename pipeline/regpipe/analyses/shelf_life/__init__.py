@@ -34,7 +34,7 @@ class ShelfLifeConfig(Section):
     upper: StrictFloat | Text | None = None
     pool_alpha: float = Field(0.25, gt=0, lt=1)
     pooled_mse: bool = True
-    extrapolate: Extrapolation = Extrapolation()
+    extrapolate: Extrapolation = Extrapolation.model_construct()
     claim: PositiveFloat | None = None
 
     def study_keys(self, model: ModelConfig) -> list[str]:

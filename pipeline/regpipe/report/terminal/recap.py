@@ -8,16 +8,15 @@ from regpipe.analyses import SET_ASIDE
 from regpipe.engine.console import Console
 from regpipe.report.groups import NAME, group_name
 from regpipe.report.numbers import count
-from regpipe.report.verdict import verdict
+from regpipe.report.verdict import Verdict
 from regpipe.runs.saved import SavedRun
 from regpipe.schema.names import NOT_FITTED
 
 GROUPS_LISTED = 20
 
 
-def of_run(run: SavedRun, console: Console) -> None:
+def of_run(run: SavedRun, judged: Verdict, console: Console) -> None:
     warn(run, console)
-    judged = verdict(run, limit=0)
     console.say(_groups(run), _rows(run), f"{judged.headline}.", *judged.common)
     console.say(f"Tables: {run.folder}", *report_paths(run.folder))
 
