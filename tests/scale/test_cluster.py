@@ -26,7 +26,7 @@ pytestmark = pytest.mark.slow
 # Without the dashboard Dask still serves HTTP at the dashboard's address.
 PRIVATE = ("--host", LOOPBACK, "--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0")
 
-# Loaded by a worker: it dies as it finishes the scratch file that a test names, and its Polars may hash in another way.
+# Loaded by a worker: it dies as it finishes the scratch file that a test names, and may hash in another way.
 PRELOAD = """
 import os, signal, sys
 from pathlib import Path
