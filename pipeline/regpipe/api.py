@@ -25,6 +25,7 @@ from regpipe.config.model import ModelConfig
 from regpipe.config.read import explain
 from regpipe.engine.limits import default_workers
 from regpipe.engine.progress import Progress
+from regpipe.engine.threads import in_threads
 from regpipe.engine.workers import Workers
 from regpipe.errors import ConfigError, did_you_mean
 from regpipe.load import cleaned
@@ -150,9 +151,11 @@ def fit(
     wanted = [each for each in computations(config, columns, rows) if not each.analysis.needs_runs]
     analysed = AnalysedPart.of(rows, groups, wanted, threads)
     around = Surroundings(config.data, account, config.folder, now=config.now)
-    return Result(
-        typed, config, analysed, Fleet(analysed.part, analysed.computations, analysed.frames, around)
-    )
+    fleet = Fleet(analysed.part, analysed.computations, analysed.frames, around)
+    # Nearly every caller wants these, and each takes one thread.
+    mains = [(fleet, "coefficients"), (analysed.part, "by_row"), (analysed.part, "glance")]
+    in_threads(lambda each: getattr(*each), mains, threads)
+    return Result(typed, config, analysed, fleet)
 
 
 def _config(settings: dict[str, Any]) -> Config:

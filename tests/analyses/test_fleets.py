@@ -158,7 +158,9 @@ def test_a_grosser_fault_ranks_first_whatever_its_kind():
 def test_a_groups_evidence_is_the_same_in_any_company(rows):
     def evidence(data):
         analysed = regpipe.fit(data, "y ~ x + t", "g", order_by="t", weights="x")._analysed
-        return analysed.summary().frames["misfit"]["evidence"].drop(".group", pl.selectors.integer())
+        frames = analysed.summary().frames["misfit"]
+        both = frames["evidence"].join(frames["suspects"], on=".group", how="left", maintain_order="left")
+        return both.drop(".group", pl.selectors.integer())
 
     data = spoiled(fleet(12, rows), (g % 3 == 0) & (t % 6 == 1) | (g % 3 == 1) & (t > 3), y + 30)
     data = spoiled(data, (g == 2) & t.is_between(1, 5), 1.5)

@@ -6,6 +6,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import regpipe
+from regpipe.core import blocks
+from regpipe.model import waves
 
 MODELS = [
     {"formula": "y ~ x"},
@@ -49,6 +51,16 @@ def test_threads_change_no_bit():
     frame = groups(2, [7] * 30_000 + [150_000])
     for one, several in zip(*(tables(frame, MODELS[1], workers=count) for count in (1, 3)), strict=True):
         assert_frame_equal(one, several, check_exact=True)
+
+
+@models
+def test_blocks_and_waves_of_any_size_change_no_bit(model, monkeypatch):
+    frame = groups(5, [3, 9, 9, 10, 18, 19, 20, 70] * 5)
+    whole = tables(frame, model)
+    monkeypatch.setattr(blocks, "BLOCK_CELLS", 400)
+    monkeypatch.setattr(waves, "CELLS_FOR_A_THREAD", 1_000)
+    for found, expected in zip(tables(frame, model), whole, strict=True):
+        assert_frame_equal(found, expected, check_exact=True)
 
 
 @models

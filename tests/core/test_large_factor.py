@@ -8,6 +8,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import regpipe
+from regpipe.core.evidence.sketch import sketch
+from regpipe.core.factor import FactorSpan
 
 
 def table(levels, seed=0, rows=240, groups=3):
@@ -48,6 +50,50 @@ def test_it_gives_what_its_indicator_columns_give(levels, formula, options):
         assert_frame_equal(*numbers, rel_tol=digits, abs_tol=digits / 100)
     sums = [each.anova["sumsq"].sum() for each in (ours, plain)]
     assert sums[0] == pytest.approx(sums[1])
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ x + F", {"order_by": "t"}),
+        ("y ~ F + day", {"weights": "w"}),
+        ("y ~ 0 + F + x", {"order_by": "t"}),
+    ],
+)
+def test_its_findings_are_those_of_its_indicator_columns_which_stay_unwritten(formula, options, monkeypatch):
+    g, t = pl.col("g"), pl.col("t")
+    frame = table(26, rows=400, groups=6).sample(fraction=1, shuffle=True, seed=1)
+    frame = frame.with_columns(t=pl.int_range(pl.len()).shuffle(2).over("g")).with_columns(
+        day=t.cast(pl.Date),
+        w=1 + t % 2,
+        y=pl.when(g == 4, t > 340)
+        .then(3)
+        .otherwise(
+            pl.col("y")
+            + 6 * ((g == 1) & t.is_between(100, 220))
+            + 25 * ((g == 2) & (t % 90 == 7))
+            + 5 * pl.col("x") * ((g == 3) & (t > 250))
+        ),
+    )
+    written = formula.replace("F", " + ".join(f"d{each}" for each in range("0 +" not in formula, 26)))
+    plain = regpipe.fit(frame, written, "g", **options)
+    monkeypatch.delattr(FactorSpan, "columns")
+    ours = regpipe.fit(frame, formula.replace("F", "factor(k)"), "g", **options)
+    assert {(1, "shift"), (2, "outlier"), (4, "stuck")} <= set(ours.findings["g", "finding"].rows())
+    evidence = (each._analysed.summary().frames["misfit"]["evidence"] for each in (ours, plain))
+    assert_frame_equal(*evidence, rel_tol=1e-7)
+    assert_frame_equal(*(each.findings["g", "finding", ".time", ".until"] for each in (ours, plain)))
+
+
+def test_its_sketch_is_that_of_its_indicator_columns():
+    frame, identity = table(30, groups=1), np.random.default_rng(1).integers(0, 2**63, (1, 256), np.uint64)
+    sketches = [
+        sketch(
+            regpipe.fit(frame, f"y ~ x + {terms}")._analysed.part.results.unmeasured[0].fit.solution, identity
+        )
+        for terms in ("factor(k)", " + ".join(f"d{each}" for each in range(1, 30)))
+    ]
+    assert sketches[0] == pytest.approx(sketches[1], abs=1e-5)
 
 
 def test_differences_between_large_means_keep_their_digits():

@@ -44,6 +44,23 @@ def test_rows_go_to_their_groups_in_time_order(colliding, monkeypatch):
     assert members(Groups.of(frame, ["a", "b"], "t")) == expected
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_rows_that_are_nearly_in_order_still_end_in_order(seed, monkeypatch):
+    monkeypatch.setattr(groups, "STRETCH", 16)
+    draw = np.random.default_rng(seed)
+    keys, times = draw.integers(0, 60, 150), np.arange(150.0)
+    keys = np.sort(keys) if seed % 2 else keys
+    times[draw.integers(0, 150, seed % 3)] = [np.nan, -1][: seed % 3]
+    rows = np.argsort(times, kind="stable").tolist()
+    expected = [((key,), [row for row in rows if keys[row] == key]) for key in sorted(set(keys))]
+    assert members(Groups.of(pl.DataFrame({"k": keys, "t": times}), ["k"], "t", threads=2)) == expected
+
+
+def test_zero_is_one_key_whatever_its_sign():
+    found = Groups.of(pl.DataFrame({"k": [-0.0, None, 0.0, -0.0]}), ["k"])
+    assert str(members(found)) == "[((0.0,), [0, 2, 3]), ((None,), [1])]"
+
+
 @pytest.mark.parametrize("prefix", ["", "a long start that all keys share "])
 def test_many_text_keys_are_grouped_and_ordered_by_code_point(prefix, monkeypatch):
     monkeypatch.setattr(groups, "STRETCH", 64)
@@ -64,6 +81,15 @@ def test_a_key_named_like_a_result_column_is_renamed_but_not_in_augmented():
 def test_p_values_are_adjusted_within_each_family():
     p, family = np.array([0.01, 0.5, 0.04, np.nan, 0.03, 0.1]), np.array([0, 1, 0, 0, 0, 1])
     assert benjamini_hochberg(p, family) == pytest.approx([0.03, 0.5, 0.04, np.nan, 0.04, 0.2], nan_ok=True)
+
+
+def test_families_of_any_size_are_adjusted_by_the_definition():
+    draw = np.random.default_rng(1)
+    p, family = draw.choice([np.nan, 0, 1, *draw.random(50) ** 3], 600), draw.geometric(0.1, 600)
+    for own, adjusted, fellows in zip(p, benjamini_hochberg(p, family), family, strict=True):
+        tests = p[(family == fellows) & (p >= 0)]
+        bounds = [each * len(tests) / (tests <= each).sum() for each in tests[tests >= own]]
+        assert adjusted == pytest.approx(min(bounds, default=np.nan), nan_ok=True)
 
 
 @pytest.mark.parametrize("labels", [["W9", "W10", "W11"], ["2023-Q4", "2024-Q1", "2024-Q2"]])

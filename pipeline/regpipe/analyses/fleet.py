@@ -100,7 +100,7 @@ class Fleet:
     def cutoff(self) -> float:
         """One family for all tests of all groups, so that a night without faults is silent 19 times in 20."""
         testing = (each for each in self.computations if each.analysis.findings)
-        return cutoff(pl.concat(p for each in testing for p in each.p_values(self, self.frames(each))))
+        return cutoff([p for each in testing for p in each.p_values(self, self.frames(each))])
 
     def once(self, computation: Computation[Any], make: Callable[[], pl.DataFrame]) -> pl.DataFrame:
         """For what an analysis needs both in `p_values` and in `across`."""

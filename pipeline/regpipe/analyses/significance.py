@@ -1,5 +1,7 @@
 """How small a p-value must be to count, given how many were looked at."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -9,9 +11,9 @@ LARGEST_P = 0.002
 LARGEST_P_IF_GROSS = 0.01
 
 
-def cutoff(p_values: pl.Series) -> float:
+def cutoff(p_values: Sequence[pl.Series]) -> float:
     """The largest p-value that counts, by Benjamini and Hochberg's step-up rule; -1 if none does."""
-    p = p_values.to_numpy()
-    small = np.sort(p[p <= FALSE_DISCOVERY_RATE])
-    passing = small[small * np.count_nonzero(p >= 0) <= FALSE_DISCOVERY_RATE * np.arange(1, len(small) + 1)]
+    tests = sum(p.count() for p in p_values)
+    small = np.sort(np.concatenate([p.filter(p <= FALSE_DISCOVERY_RATE).to_numpy() for p in p_values]))
+    passing = small[small * tests <= FALSE_DISCOVERY_RATE * np.arange(1, len(small) + 1)]
     return min(float(passing.max(initial=-1)), LARGEST_P)

@@ -40,9 +40,13 @@ class Fellows:
     def are_a_fleet(self) -> pl.Expr:
         return self.over(pl.len()) >= SMALLEST_FLEET
 
-    def over_threshold(self, size: pl.Expr, sure: pl.Expr, least: float, ranges: float = 2) -> pl.Expr:
-        """A finding's urgency: 1 or more where it is sure, large enough, and beyond the fleet's fence."""
+    def threshold(self, size: pl.Expr, least: float, ranges: float = 2) -> pl.Expr:
+        """A size that is large enough for a finding, and beyond the fleet's fence."""
         shared = self.over((size >= NEARLY * least).sum()) >= MANY
         fence = pl.when(shared).then(self.fence(size, ranges).clip(least)).otherwise(least)
-        threshold = pl.when(self.are_a_fleet).then(fence).otherwise(ALONE * least)
-        return pl.when(sure).then(size / threshold).fill_nan(0).fill_null(0)
+        return pl.when(self.are_a_fleet).then(fence).otherwise(ALONE * least)
+
+
+def over_threshold(size: pl.Expr, sure: pl.Expr, threshold: pl.Expr) -> pl.Expr:
+    """A finding's urgency: 1 or more where it is sure and large."""
+    return pl.when(sure).then(size / threshold).fill_nan(0).fill_null(0)

@@ -4,7 +4,7 @@ NumPy pays for each run of numbers that it starts on. So where a group has only 
 groups side by side in memory, and sums loop over the short axis. Shapes and meanings are the same either way.
 """
 
-import pickle
+from collections.abc import Sequence
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Flags = NDArray[np.bool_]
-Holder = TypeVar("Holder")
 Value = TypeVar("Value", bound=np.generic)
 
 EPSILON = float(np.finfo(np.float64).eps)
@@ -29,7 +28,16 @@ class Implicit(Protocol):
     def matvec(self, vector: Floats) -> Floats: ...
     def vecmat(self, vector: Floats) -> Floats: ...
     def hat(self) -> Floats: ...
+    def gram(self, weight: Floats) -> Floats: ...
+    def roughness(self, present: Floats) -> Floats: ...
+    def in_order(self, order: Ints) -> Self: ...
     def columns(self) -> Floats: ...
+
+
+class Pick(Protocol):
+    """Takes the same rows of any column."""
+
+    def __call__(self, column: NDArray[Value], /) -> NDArray[Value]: ...
 
 
 Matrix = Floats | Implicit
@@ -47,21 +55,13 @@ def empty(*shape: int) -> Floats:
     return np.empty(shape, order="F" if is_short(*shape) else "C")
 
 
+def stack(columns: Sequence[Floats]) -> Floats:
+    """(groups, columns, rows)"""
+    return np.stack(columns, axis=1, out=empty(len(columns[0]), len(columns), columns[0].shape[1]))
+
+
 def floats(a: Flags | Ints) -> Floats:
     return a.astype(np.float64)
-
-
-def in_one_piece(holder: Holder) -> Holder:
-    """A copy whose arrays share one allocation. The kernel serves that far faster, in large pages."""
-    arrays: list[pickle.PickleBuffer] = []
-    outline = pickle.dumps(holder, protocol=5, buffer_callback=arrays.append)
-    ends = np.cumsum([0, *(-(-each.raw().nbytes // 64) * 64 for each in arrays)])
-    piece = np.empty(ends[-1], np.uint8)
-    places = [piece[start : start + each.raw().nbytes] for start, each in zip(ends, arrays, strict=False)]
-    for place, each in zip(places, arrays, strict=True):
-        place[:] = np.frombuffer(each.raw(), np.uint8)
-    copy: Holder = pickle.loads(outline, buffers=places)
-    return copy
 
 
 def _in_runs(a: Floats) -> Floats:
@@ -103,6 +103,34 @@ def matmul(a: Floats, b: Floats) -> Floats:
     return np.ascontiguousarray(a) @ np.ascontiguousarray(b)
 
 
+def gram(q: Matrix, kept: Floats) -> Floats:
+    """The columns' products with one another, over the rows where `kept` is 1."""
+    if not isinstance(q, np.ndarray):
+        return q.gram(kept)
+    some = q * kept[:, None]
+    return matmul(some, some.mT)
+
+
+def roughness(q: Matrix, present: Floats) -> Floats:
+    """The sum of all columns' squared steps."""
+    if not isinstance(q, np.ndarray):
+        return q.roughness(present)
+    changes = steps(q, present[:, None])
+    squares = dot(changes, changes)
+    return dot(squares, np.ones_like(squares))
+
+
+def in_order(q: Matrix, order: Ints) -> Matrix:
+    return np.take_along_axis(q, order[:, None], axis=2) if isinstance(q, np.ndarray) else q.in_order(order)
+
+
+def of_row(q: Matrix, row: Ints) -> Floats:
+    """Every column's value in each group's given row."""
+    if not isinstance(q, np.ndarray):
+        return q.matvec(floats(np.arange(q.shape[2]) == row[:, None]))
+    return q[np.arange(len(row)), :, row]
+
+
 def norm(a: Floats) -> Floats:
     length = np.sqrt(dot(a, a))
     # Squares overflow or vanish at extreme scales, where hypot is slow but safe.
@@ -126,6 +154,34 @@ def mean(a: Floats, weight: Floats, total_weight: Floats) -> Floats:
 def at(a: NDArray[Value], row: Ints) -> NDArray[Value]:
     """Each group's value in the row given for it."""
     return a[np.arange(len(a)), row]
+
+
+def largest(a: Floats) -> Ints:
+    """Each group's first row of the largest value. Where there is a NaN, any row."""
+    if a.shape[1] > SHORT:
+        return np.asarray(a.argmax(axis=1))
+    # The rows are counted down, so that the first of equals has the highest count.
+    counts = (a == a.max(axis=1, keepdims=True)) * np.arange(a.shape[1], 0, -1, dtype=np.uint8)
+    rows: Ints = (a.shape[1] - counts.max(axis=1)).astype(np.intp) % a.shape[1]
+    return rows
+
+
+def count_distinct(a: np.ndarray) -> Floats:
+    """In each group."""
+    if a.shape[1] > SHORT:
+        ordered = np.sort(a, axis=1)
+        return floats((ordered[:, 1:] != ordered[:, :-1]).sum(axis=1, dtype=np.uint32)) + 1
+    new = np.ones_like(a, bool)
+    for gap in range(1, a.shape[1]):
+        new[:, gap:] &= a[:, gap:] != a[:, :-gap]
+    return floats(new.sum(axis=1, dtype=np.uint8))
+
+
+def steps(a: Floats, present: Floats) -> Floats:
+    """From each row to the next; zero in the padding."""
+    difference = a[..., 1:] - a[..., :-1]
+    difference *= present[..., 1:]
+    return difference
 
 
 def defined(where: Flags, a: Floats) -> Floats:

@@ -6,6 +6,7 @@ result, does not depend on the other groups or on the number of threads.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -41,14 +42,27 @@ class Block:
     segments: Segments
     groups: Ints
     size: int
+    cells: int  # a measure of the memory that its fit takes
 
-    def rows(self) -> tuple[Ints, Flags]:
-        """Each group's row numbers, padded by repeating its last, and which of them are not padding."""
-        place, counts = np.arange(self.size), self.segments.counts[self.groups, None]
-        order: Literal["F", "C"] = "F" if self.size <= SHORT else "C"
-        places = np.minimum(place, counts - 1, order=order)
+    @cached_property
+    def counts(self) -> Ints:
+        return self.segments.counts[self.groups]
+
+    @property
+    def _order(self) -> Literal["F", "C"]:
+        return "F" if self.size <= SHORT else "C"
+
+    def rows(self, out: Ints | None = None) -> Ints:
+        """Each group's row numbers, padded by repeating its last."""
+        places = np.minimum(np.arange(self.size), self.counts[:, None] - 1, order=self._order)
         places += self.segments.starts[self.groups, None]
-        return self.segments.rows[places], np.less(place, counts, order=order)
+        rows = np.empty_like(places) if out is None else out
+        self.segments.rows.take(places.ravel("K"), out=rows.ravel("K"), mode="wrap")  # see `Wave.fetch`
+        return rows
+
+    def present(self) -> Flags:
+        """The rows that are not padding."""
+        return np.less(np.arange(self.size), self.counts[:, None], order=self._order)
 
 
 def padded_size(counts: Ints) -> Ints:
@@ -58,7 +72,9 @@ def padded_size(counts: Ints) -> Ints:
     return padded
 
 
-def blocks(segments: Segments, groups: Ints, columns: int, unwritten: int = 0) -> Iterator[Block]:
+def blocks(
+    segments: Segments, groups: Ints, columns: int, unwritten: int = 0, threads: int = 1
+) -> Iterator[Block]:
     """Blocks that hold `groups`, none of which may be empty; the largest groups come first.
 
     Of the columns, `unwritten` take no room in each row.
@@ -67,5 +83,7 @@ def blocks(segments: Segments, groups: Ints, columns: int, unwritten: int = 0) -
     for size in np.flatnonzero(np.bincount(sizes))[::-1].tolist():
         alike = groups[sizes == size]
         cells = (size + columns) * (columns + 4) - size * unwritten
-        for members in np.array_split(alike, min(len(alike), -(-len(alike) * cells // BLOCK_CELLS))):
-            yield Block(segments, members, size)
+        count = -(-len(alike) * cells // BLOCK_CELLS)
+        count += -count % threads * (count > threads)  # so that no thread is left to finish alone
+        for members in np.array_split(alike, min(len(alike), count)):
+            yield Block(segments, members, size, len(members) * cells)

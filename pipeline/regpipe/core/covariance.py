@@ -82,7 +82,7 @@ def automatic_lags(fit: Solution) -> Floats:
     counted = floats(fit.qr.kept)
     if problem.intercept:
         counted[fit.rank > 1, 0] = 0
-    series = vecmat(counted, problem.x.high) * problem.root_weight * fit.unit_residual
+    series = vecmat(counted, problem.x.stacked().high) * problem.root_weight * fit.unit_residual
     series /= norm(series)[:, None]
     reach = np.floor(4 * (problem.n / 100) ** (2 / 9))
     s0, s1 = np.ones(len(series)), np.zeros(len(series))

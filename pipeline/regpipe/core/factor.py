@@ -10,9 +10,22 @@ from functools import cached_property
 import numpy as np
 
 from regpipe.core import double
-from regpipe.core.arrays import EPSILON, Flags, Floats, Ints, matmul, matvec, norm, vecmat
+from regpipe.core.arrays import (
+    EPSILON,
+    Flags,
+    Floats,
+    Ints,
+    dot,
+    floats,
+    gram,
+    matmul,
+    matvec,
+    norm,
+    roughness,
+    vecmat,
+)
 from regpipe.core.double import Double
-from regpipe.core.problem import Problem
+from regpipe.core.problem import Columns, Problem
 from regpipe.core.qr import QR, decompose
 
 FEWEST_LEVELS = 24  # with fewer, plain columns are as fast
@@ -34,15 +47,22 @@ class LevelRows:
     def spread(self, by_level: Floats) -> Floats:
         return by_level.ravel()[self._bins]
 
-    def only(self, groups: Flags | Ints) -> "LevelRows":
+    def earlier(self, by_row: Floats) -> Floats:
+        """For each row, the sum over the rows of its level before it."""
+        order = np.argsort(self.level.astype(np.uint16), axis=1, kind="stable")
+        through, sums = np.empty(by_row.shape), self.sums(by_row)
+        np.put_along_axis(through, order, np.take_along_axis(by_row, order, axis=1).cumsum(axis=1), axis=1)
+        return through - by_row - self.spread(sums.cumsum(axis=1) - sums)
+
+    def __getitem__(self, groups: Flags | Ints) -> "LevelRows":
         return LevelRows(self.level[groups], self.count)
 
 
 @dataclass(frozen=True)
 class FactorDesign:
-    """It stands in for the `Double` of all columns, which is made only if something asks for it."""
+    """It stands in for all `Columns`, which are made only if something asks for them."""
 
-    others: Double
+    others: Columns
     is_indicator: Flags  # by column; they are those of the last levels, in order
     levels: LevelRows
 
@@ -57,24 +77,27 @@ class FactorDesign:
         both[:, ~self.is_indicator], both[:, self.is_indicator] = others, by_level[:, self.shown]
         return both
 
-    @cached_property
-    def high(self) -> Floats:
-        return self.joined(
-            self.others.high, self.levels.level[:, None] == np.arange(self.levels.count)[:, None]
+    @property
+    def have_low_parts(self) -> bool:
+        return self.others.have_low_parts
+
+    def _written(self) -> Columns:
+        others, levels = iter(self.others.each), iter(range(self.levels.count)[self.shown])
+        return Columns(
+            [
+                Double(floats(self.levels.level == next(levels))) if is_level else next(others)
+                for is_level in self.is_indicator
+            ]
         )
 
-    @property
-    def low(self) -> Floats | None:
-        return self.others.low  # only to say whether there is one
+    def stacked(self) -> Double:
+        return self._written().stacked()
 
     def less(self, nearby: Floats) -> Floats:
-        difference = self.high - nearby
-        if self.others.low is not None:
-            difference[:, ~self.is_indicator] += self.others.low
-        return difference
+        return self._written().less(nearby)
 
     def only(self, groups: Flags) -> "FactorDesign":
-        return FactorDesign(self.others.only(groups), self.is_indicator, self.levels.only(groups))
+        return FactorDesign(self.others.only(groups), self.is_indicator, self.levels[groups])
 
 
 @dataclass(frozen=True)
@@ -92,7 +115,7 @@ class FactorSpan:
 
     def __getitem__(self, groups: Flags | Ints) -> "FactorSpan":
         return FactorSpan(
-            self.levels.only(groups), self.unit[groups], self.within[groups], self.coordinates[groups]
+            self.levels[groups], self.unit[groups], self.within[groups], self.coordinates[groups]
         )
 
     def matvec(self, vector: Floats) -> Floats:
@@ -111,6 +134,24 @@ class FactorSpan:
         for j in range(self.within.shape[1]):
             hat += self.within[:, j] * (2 * self.unit * self.levels.spread(shared[:, j]) + own[:, j])
         return hat
+
+    def gram(self, weight: Floats) -> Floats:
+        by_level, within = np.split(self.coordinates, [self.levels.count], axis=2)
+        across = np.stack([self.levels.sums(self.unit * weight * c) for c in self.within.swapaxes(0, 1)], 2)
+        mixed = matmul(matmul(by_level, across), within.mT)
+        of_levels = matmul(by_level * self.levels.sums(self.unit**2 * weight)[:, None], by_level.mT)
+        return of_levels + mixed + mixed.mT + matmul(matmul(within, gram(self.within, weight)), within.mT)
+
+    def roughness(self, present: Floats) -> Floats:
+        """As if the design held every level, as all but a few without an intercept do."""
+        after, before, same = self.unit[:, 1:], self.unit[:, :-1], np.diff(self.levels.level) == 0
+        of_levels = dot(after**2 + before**2 - 2 * after * before * same, present[:, 1:])
+        return of_levels + roughness(self.within, present)
+
+    def in_order(self, order: Ints) -> "FactorSpan":
+        level, unit = np.take_along_axis(self.levels.level, order, 1), np.take_along_axis(self.unit, order, 1)
+        within = np.take_along_axis(self.within, order[:, None], axis=2)
+        return FactorSpan(LevelRows(level, self.levels.count), unit, within, self.coordinates)
 
     def columns(self) -> Floats:
         by_level, within = np.split(self.coordinates, [self.levels.count], axis=2)
@@ -136,6 +177,9 @@ class FactorProblem(Problem):
     @cached_property
     def _others(self) -> Problem:
         return Problem(self.x.others, self.y, self.present, self.weights, self.intercept, self.tolerance)
+
+    def curvable(self) -> Floats:
+        return self._others.curvable()
 
     def decomposed(self) -> tuple[QR, Floats]:
         return self._decomposed

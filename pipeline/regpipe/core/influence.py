@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regpipe.core.arrays import Floats, Ints, at, defined, dot, floats, matvec, vecmat
+from regpipe.core.arrays import Floats, Ints, at, defined, dot, largest, of_row, vecmat
 from regpipe.core.solve import Solution
 
 # Nearer to 1 than this, 1 − hat has no correct digits: the fit passes through the row, whatever its value.
@@ -32,7 +32,7 @@ def influence(fit: Solution) -> Influence:
     np.divide(fit.unit_residual, scaled, out=scaled)
     share = scaled * scaled  # of the residual sum of squares, that goes with the row
     left = 1 - share
-    worst = share.argmax(axis=1)
+    worst = largest(share)
     if (dominant := np.flatnonzero(at(left, worst) < 1e-4)).size:
         left[dominant, worst[dominant]] = _left_without(fit, dominant, worst[dominant], free)
     left[fit.residual_length == 0] = 0
@@ -51,7 +51,6 @@ def influence(fit: Solution) -> Influence:
 def _left_without(fit: Solution, groups: Ints, row: Ints, free: Floats) -> Floats:
     """Adds up the other rows' new residuals, because 1 − share cancels to nothing for a wild outlier."""
     q, residual = fit.qr.span[groups], fit.unit_residual[groups]
-    each, only_that = np.arange(len(groups)), floats(np.arange(residual.shape[1]) == row[:, None])
-    residual += vecmat(matvec(q, only_that), q) * (at(residual, row) / free[groups, row])[:, None]
-    residual[each, row] = 0
+    residual += vecmat(of_row(q, row), q) * (at(residual, row) / free[groups, row])[:, None]
+    residual[np.arange(len(groups)), row] = 0
     return dot(residual, residual)

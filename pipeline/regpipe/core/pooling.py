@@ -109,7 +109,7 @@ def _triangles(tables: Floats, members: Segments) -> Floats:
     count, columns = len(members.counts), tables.shape[2]
     triangles = np.zeros((count, columns, columns))
     for block in blocks(members, np.arange(count), columns):
-        parts, present = block.rows()
+        parts, present = block.rows(), block.present()
         stack = (tables[parts] * present[..., None, None]).reshape(len(parts), -1, columns)
         triangles[block.groups, : stack.shape[1]] = np.linalg.qr(stack, mode="r")
     return triangles

@@ -1,19 +1,47 @@
 """One block's least-squares problem, and its centred, weighted form."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from regpipe.core import double
-from regpipe.core.arrays import Flags, Floats, dot, hypot, mean, norm, zeros
+from regpipe.core.arrays import Flags, Floats, dot, empty, hypot, mean, norm, stack, zeros
 from regpipe.core.double import Double
 from regpipe.core.qr import QR, decompose
 
 
 @dataclass(frozen=True)
+class Columns:
+    """A design whose columns lie apart, so that the data's own need no copy."""
+
+    each: Sequence[Double]  # (groups, rows)
+
+    @property
+    def have_low_parts(self) -> bool:
+        return any(column.low is not None for column in self.each)
+
+    def stacked(self) -> Double:
+        lows = [np.zeros_like(high) if low is None else low for high, low in self.each if self.have_low_parts]
+        return Double(stack([column.high for column in self.each]), stack(lows) if lows else None)
+
+    def less(self, nearby: Floats) -> Floats:
+        """A low part is added once the cancellation has made room for it."""
+        difference = empty(*nearby.shape, self.each[0].high.shape[1])
+        for j, (high, low) in enumerate(self.each):
+            np.subtract(high, nearby[:, j, None], out=difference[:, j])
+            if low is not None:
+                difference[:, j] += low
+        return difference
+
+    def only(self, groups: Flags) -> "Columns":
+        return Columns([column.only(groups) for column in self.each])
+
+
+@dataclass(frozen=True)
 class Problem:
-    x: Double  # with an intercept, the first column is ones
+    x: Columns  # with an intercept, the first column is ones
     y: Floats
     present: Floats  # 1, and 0 in the padding
     weights: Floats | None  # 0 in the padding
@@ -40,10 +68,9 @@ class Problem:
     @cached_property
     def centre(self) -> Floats:
         """Subtracting a number near the data is exact, and spares all later steps the cancellation."""
-        if not self.intercept:
-            return zeros(*self.x.high.shape[:2])
-        means = mean(self.x.high, self.weight[:, None], self.total_weight[:, None])
-        means[:, 0] = 0
+        means = zeros(len(self.y), len(self.x.each))
+        for j, column in enumerate(self.x.each[1:] if self.intercept else (), 1):
+            means[:, j] = mean(column.high, self.weight, self.total_weight)
         return means
 
     @cached_property
@@ -58,9 +85,13 @@ class Problem:
         return mean(self.y, self.weight, self.total_weight) if self.intercept else np.zeros(len(self.y))
 
     def centred_x(self) -> Floats:
-        centred = self.x.less(self.centre[..., None])
+        centred = self.x.less(self.centre)
         centred *= self.root_weight[:, None]
         return centred
+
+    def curvable(self) -> Floats:
+        """The centred columns along which a fit could bend."""
+        return self.centred_x()[:, int(self.intercept) :]
 
     def centred_y(self) -> Floats:
         centred = self.y - self.y_centre[:, None]
@@ -70,7 +101,7 @@ class Problem:
     @cached_property
     def exact_centred_x(self) -> Double:
         """Without rounding, and without the weights."""
-        return double.add(self.x, Double(-self.centre[..., None]))
+        return double.add(self.x.stacked(), Double(-self.centre[..., None]))
 
     def exact_fit(self, centred: Floats) -> Double:
         return double.total(double.multiply(self.exact_centred_x, Double(centred[..., None])), axis=1)
@@ -90,11 +121,7 @@ class Problem:
         return decompose(x, self.uncentred_length(lengths), self.tolerance), lengths
 
     def with_intercept(self) -> "Problem":
-        def led_by(value: float, columns: Floats) -> Floats:
-            return np.concatenate([np.full_like(columns[:, :1], value), columns], axis=1)
-
-        high, low = self.x
-        x = Double(led_by(1, high), None if low is None else led_by(0, low))
+        x = Columns([Double(np.ones_like(self.y)), *self.x.each])
         return replace(self, x=x, intercept=True, tolerance=np.pad(self.tolerance, (1, 0), "edge"))
 
     def only(self, groups: Flags) -> "Problem":

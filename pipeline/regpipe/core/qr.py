@@ -85,9 +85,14 @@ def decompose(x: Floats, size: Floats, tolerance: Floats) -> QR:
             lengths[:, panel] = norm(x[:, panel])
         column, combination, before = x[:, j], combinations[:, : j + 1, j], lengths[:, j].copy()
         combination[:, j] = 1
-        if j > first:
-            combination[:, :j] -= matvec(r_inverse[:, :j, first:j], project_out(x[:, first:j], column))
+        along = project_out(x[:, first:j], column, passes=1)
         lengths[:, j] = norm(column)
+        # Only a column that lost much of its length needs the second pass. To the others it adds zeros.
+        if (shortened := lengths[:, j] < norm(along)).any():
+            column -= vecmat(more := matvec(x[:, first:j], column) * shortened[:, None], x[:, first:j])
+            along, lengths[:, j] = along + more, norm(column)
+        if j > first:
+            combination[:, :j] -= matvec(r_inverse[:, :j, first:j], along)
         # Where the panel's own columns cancel much of this one, rounding along the earlier ones shows again.
         if (worn := lengths[:, j] < before / 10).any():
             combination[worn, :j] -= matvec(

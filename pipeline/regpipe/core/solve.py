@@ -78,7 +78,7 @@ def needs_refined_q(qr: QR, lengths: Floats) -> Flags:
 def solve(problem: Problem) -> Solution:
     qr, lengths = problem.decomposed()
     # Where the design has low parts, plain arithmetic drops digits that the data has.
-    rounded_at = lengths if problem.x.low is None else problem.uncentred_length(lengths)
+    rounded_at = problem.uncentred_length(lengths) if problem.x.have_low_parts else lengths
     condition = _condition(qr, lengths)
     first_row = vecmat(problem.origin, qr.r_inverse)
     if (ill := needs_refined_q(qr, lengths)).any():

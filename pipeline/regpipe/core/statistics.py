@@ -47,7 +47,7 @@ class BlockFit:
 
 @np.errstate(all="ignore")
 def fit_block(
-    problem: Problem, term_of_column: Ints, clusters: Ints | None, cells: Ints, options: Options
+    problem: Problem, term_of_column: Ints, clusters: Ints | None, cells: np.ndarray, options: Options
 ) -> tuple[BlockFit, BlockStatistics]:
     fit = solve(problem)
     if options.huber:

@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 CGROUPS = Path("/sys/fs/cgroup")
@@ -34,6 +35,15 @@ def bound_threads(workers: int | None, memory: int | None = None) -> None:
     if workers or "POLARS_MAX_THREADS" not in os.environ:
         os.environ["POLARS_MAX_THREADS"] = str(usable_workers(workers, memory))
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+
+@cache
+def reuse_freed_memory() -> None:
+    """glibc gives freed arrays back at once, and every page of the next one costs a fault.
+
+    Once it has seen a block of up to 32 MiB freed, it keeps twice as much at hand (mallopt(3)).
+    """
+    bytes(32_000_000)
 
 
 def release_memory() -> None:

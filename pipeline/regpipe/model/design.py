@@ -4,14 +4,16 @@ import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from operator import itemgetter
 
 import numpy as np
 import polars as pl
 
 from regpipe.core import double
-from regpipe.core.arrays import Flags, Floats, Ints, empty, floats, zeros
+from regpipe.core.arrays import Flags, Floats, Ints, Pick, floats
 from regpipe.core.double import Double
 from regpipe.core.factor import FEWEST_LEVELS
+from regpipe.core.problem import Columns
 from regpipe.core.qr import ALIAS_TOLERANCE
 from regpipe.formula import Formula, Variable
 from regpipe.model.values import is_comparison, scale_calls
@@ -142,25 +144,30 @@ class Ingredients:
     def have_low_parts(self) -> bool:
         return any(each.low is not None for components in self.components.values() for each in components)
 
+    def picked(self, pick: Pick) -> "Ingredients":
+        return Ingredients(
+            {
+                variable: [Double(pick(high), None if low is None else pick(low)) for high, low in own]
+                for variable, own in self.components.items()
+            },
+            {variable: pick(codes) for variable, codes in self.codes.items()},
+        )
+
+    def at(self, slots: Sequence[Slot], rows: Ints) -> Columns:
+        return self.picked(itemgetter(rows)).matrix(slots, rows.shape)
+
     @np.errstate(all="ignore")
-    def matrix(self, slots: Sequence[Slot], rows: Ints) -> Double:
-        codes = {variable: each[rows] for variable, each in self.codes.items()}
+    def matrix(self, slots: Sequence[Slot], shape: tuple[int, ...]) -> Columns:
+        """Once a block's rows have been picked."""
 
         def part(variable: Variable, index: int) -> Double:
-            if variable in codes:
-                return Double(floats(codes[variable] == index))
-            high, low = self.components[variable][index]
-            return Double(high[rows], None if low is None else low[rows])
+            if variable in self.codes:
+                return Double(floats(self.codes[variable] == index))
+            return self.components[variable][index]
 
-        shape = (len(rows), len(slots), rows.shape[1])
-        x = Double(empty(*shape), zeros(*shape) if self.have_low_parts else None)
         times = double.multiply if self.have_low_parts else lambda a, b: Double(a.high * b.high)
-        for j, slot in enumerate(slots):
-            column = reduce(times, (part(*each) for each in slot.parts)) if slot.parts else Double(np.ones(1))
-            x.high[:, j] = column.high
-            if x.low is not None and column.low is not None:
-                x.low[:, j] = column.low
-        return x
+        ones = Double(np.broadcast_to(1.0, shape))
+        return Columns([reduce(times, (part(*each) for each in s.parts)) if s.parts else ones for s in slots])
 
 
 def float32_columns(frame: pl.DataFrame) -> set[str]:

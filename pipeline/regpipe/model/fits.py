@@ -12,8 +12,8 @@ from regpipe.core.arrays import Flags, Floats, Ints, stable_order
 from regpipe.core.blocks import Segments, blocks
 from regpipe.core.covariance import Covariance
 from regpipe.core.distributions import t_critical
-from regpipe.core.double import Double
 from regpipe.core.predict import Predictor
+from regpipe.core.problem import Columns
 from regpipe.formula import Variable
 from regpipe.model.design import Design, Ingredients, Shape
 from regpipe.model.groups import GROUP
@@ -218,7 +218,7 @@ class Fits:
     def _values(self, frame: pl.DataFrame, group: Ints) -> Values:
         return Values(frame, lambda: group, self.learned.constants)
 
-    def _matrices(self, ingredients: Ingredients, group: Ints) -> Iterator[tuple[Ints, Ints, Flags, Double]]:
+    def _matrices(self, ingredients: Ingredients, group: Ints) -> Iterator[tuple[Ints, Ints, Flags, Columns]]:
         known = group >= 0
         for codes in ingredients.codes.values():
             known &= codes >= 0
@@ -227,8 +227,8 @@ class Fits:
         segments = Segments.of(rows[stable_order(group[rows])], counts)
         for shape in self._shapes:
             for block in blocks(segments, shape.groups[counts[shape.groups] > 0], len(shape.slots)):
-                rows, present = block.rows()
-                yield block.groups, rows, present, ingredients.matrix(shape.slots, rows)
+                rows = block.rows()
+                yield block.groups, rows, block.present(), ingredients.at(shape.slots, rows)
 
     def _square(self, name: str, groups: Ints) -> Floats:
         side = self.columns.lengths[groups[0]]
@@ -246,7 +246,6 @@ class Fits:
 
 def nulled(numbers: Floats) -> pl.Series:
     """Undefined numbers are null in every table, never NaN or infinite."""
-    finite = np.isfinite(numbers)
-    if finite.all():
-        return pl.Series(numbers)
-    return pl.select(pl.when(pl.Series(finite)).then(pl.Series(numbers))).to_series()
+    if (infinite := np.isinf(numbers)).any():
+        numbers = np.where(infinite, np.nan, numbers)
+    return pl.Series(numbers, nan_to_null=True)

@@ -1,28 +1,30 @@
 """Fits every group of a frame: decides which can be fitted, and runs the core over them in blocks."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from regpipe.config.model import ModelConfig
-from regpipe.core.arrays import Flags, Floats, Ints, in_one_piece
+from regpipe.core.arrays import Flags, Floats, Ints
 from regpipe.core.blocks import Block, Segments, blocks
 from regpipe.core.solve import needs_refined_q
 from regpipe.core.statistics import BlockFit, BlockStatistics, Options, fit_block
-from regpipe.engine.limits import default_memory
+from regpipe.engine.limits import default_memory, reuse_freed_memory
 from regpipe.engine.threads import in_threads
 from regpipe.model.design import MAX_COEFFICIENTS, Design, Shape
 from regpipe.model.fits import Fits
 from regpipe.model.groups import Groups
 from regpipe.model.ragged import Ragged
 from regpipe.model.usable_rows import Prepared, prepare
+from regpipe.model.waves import Wave, in_waves
 from regpipe.schema.account import ColumnReading
 
-KEPT_ARRAYS = 12  # of a block's size, besides two for each column
+KEPT_ARRAYS = 10  # of a block's size, besides two for each column
 
 
 @dataclass(frozen=True)
@@ -76,11 +78,13 @@ class Plan:
         return self.design.shapes(self.level_counts, np.flatnonzero(self.fitted))
 
     @cached_property
-    def cells(self) -> Ints:
-        """A hash of each row's predictors, which rows that repeat them share."""
+    def cells(self) -> np.ndarray:
+        """A number that rows with the same predictors share: the one predictor itself, or else a hash."""
         frame, names = self.rows.values.frame, self.model.parsed.predictor_columns
         if not names:
             return np.zeros(frame.height, np.intp)
+        if len(names) == 1 and frame.schema[names[0]].is_float():
+            return self.rows.values.column(names[0]).high
         return pl.DataFrame([frame[name] for name in names]).hash_rows().to_numpy().view(np.intp)
 
     @cached_property
@@ -88,11 +92,19 @@ class Plan:
         return Ragged(np.where(self.fitted, self.width, 0).astype(np.intp))
 
 
+class Task(NamedTuple):
+    shape: Shape
+    tolerance: Floats
+    block: Block
+    large: Flags | None  # marks the columns that are not written out
+
+
 @dataclass(frozen=True)
 class FittedBlock:
     plan: Plan
-    shape: Shape
-    block: Block
+    groups: Ints
+    rows: Ints
+    picked: Prepared
     fit: BlockFit
 
 
@@ -115,21 +127,19 @@ class FitArrays:
         self._pairs = Ragged(plan.columns.lengths**2)
         self._allocating = threading.Lock()
 
-    def store(self, groups: Ints, rows: Ints, numbers: BlockStatistics) -> None:
-        """`rows` sends the padding to one spare row past the end."""
+    def store(self, groups: Ints, numbers: BlockStatistics) -> None:
+        """All but those by row."""
         plan, count = self.plan, len(self.plan.groups)
-        for arrays, values, places, shape in (
-            (self.by_group, numbers.by_group, groups, (count,)),
-            (self.by_term, numbers.by_term, groups, plan.term_widths.shape),
-            (self.by_column, numbers.by_column, plan.columns.places(groups), (plan.columns.size,)),
-            (self.by_pair, numbers.by_pair, self._pairs.places(groups), (self._pairs.size,)),
-            (self.by_row, numbers.by_row, rows, (len(plan.rows.response) + 1,)),
+        for arrays, values, layout in (
+            (self.by_group, numbers.by_group, None),
+            (self.by_term, numbers.by_term, None),
+            (self.by_column, numbers.by_column, plan.columns),
+            (self.by_pair, numbers.by_pair, self._pairs),
         ):
-            with self._allocating:
-                if not arrays:  # in one piece, which the kernel can serve in large pages
-                    arrays.update(zip(values, np.empty((len(values), *shape)), strict=True))
             for name, each in values.items():
-                arrays[name][places] = each.reshape(places.shape + shape[1:])
+                with self._allocating:
+                    _allocate(arrays, values, (layout.size,) if layout else (count, *each.shape[1:]))
+                _put(arrays[name], groups, each, layout)
 
     def blank_the_rest(self) -> None:
         """Once all blocks are stored."""
@@ -146,14 +156,14 @@ class FitArrays:
 
     @np.errstate(all="ignore")
     def take(self, measure: Measure, block: FittedBlock) -> None:
-        groups, columns = block.block.groups, self.plan.columns
+        groups, columns = block.groups, self.plan.columns
         for name, values in measure(block).items():
             with self._allocating:
                 if name not in self._measures and values.ndim > 1:
                     self._measures[name] = np.empty((columns.size, *values.shape[2:]), values.dtype)
                 elif name not in self._measures:
                     self._measures[name] = np.full(len(self.plan.groups), np.nan)
-            self._measures[name][columns.places(groups) if values.ndim > 1 else groups] = values
+            _put(self._measures[name], groups, values, columns if values.ndim > 1 else None)
 
     def measure(self, name: str) -> Floats:
         """One of the further numbers that the analyses take from each block."""
@@ -182,43 +192,68 @@ def fit_groups(plan: Plan, threads: int, measures: Sequence[Measure] = (), lazil
     options = Options(model.standard_errors, model.lags, model.level, terms, one_predictor, model.is_huber)
     kept_bytes = 8 * int(plan.usable.counts @ (KEPT_ARRAYS + 2 * plan.columns.lengths))
     lazily = lazily and kept_bytes < default_memory() / 8
-    cells, tasks = plan.cells, list[tuple[Shape, Floats, Block, Flags | None]]()
+    tasks: list[Task] = []
 
-    @np.errstate(all="ignore")
-    def fit_one(shape: Shape, tolerance: Floats, block: Block, large: Flags | None) -> None:
-        numbers, present = block.rows()
-        problem = rows.problem(shape.slots, tolerance, numbers, present, large)
-        if large is not None and (ill := needs_refined_q(*problem.decomposed())).any():
-            # Those digits can be won back only with every column written out.
-            for some, own in ((block.groups[ill], None), (block.groups[~ill], large)):
-                tasks.extend((shape, tolerance, e, own) for e in blocks(plan.usable, some, len(shape.slots)))
-            return
-        fit, statistics = fit_block(
-            problem,
-            np.array([slot.term for slot in shape.slots]),
-            None if rows.clusters is None else rows.clusters[numbers],
-            cells[numbers],
-            options,
-        )
-        results.store(block.groups, np.where(present, numbers, len(rows.response)), statistics)
-        if lazily:
-            results.unmeasured.append(FittedBlock(plan, shape, block, in_one_piece(fit)))
-        else:
-            for measure in measures:
-                results.take(measure, FittedBlock(plan, shape, block, fit))
+    def fit_wave(own: Sequence[Task]) -> None:
+        wave, by_row = Wave([task.block for task in own], threads), dict[int, dict[str, Floats]]()
+        fetched, cells = rows.picked(wave.fetch), wave.fetch(plan.cells)
+
+        @np.errstate(all="ignore")
+        def fit_one(number: int) -> None:
+            task, share = own[number], partial(wave.share, number)
+            picked = fetched.picked(share)
+            problem = picked.problem(task.shape.slots, task.tolerance, task.block.present(), task.large)
+            if task.large is not None and (ill := needs_refined_q(*problem.decomposed())).any():
+                # Those digits can be won back only with every column written out.
+                for some, large in ((task.block.groups[ill], None), (task.block.groups[~ill], task.large)):
+                    again = blocks(plan.usable, some, len(task.shape.slots))
+                    tasks.extend(task._replace(block=each, large=large) for each in again)
+                return
+            terms = np.array([slot.term for slot in task.shape.slots])
+            fit, statistics = fit_block(problem, terms, picked.clusters, share(cells), options)
+            results.store(task.block.groups, statistics)
+            block = FittedBlock(plan, task.block.groups, share(wave.rows), picked, fit)
+            if lazily:
+                results.unmeasured.append(block)
+            else:
+                for measure in measures:
+                    results.take(measure, block)
+            by_row[number] = statistics.by_row
+
+        in_threads(fit_one, range(len(own)), threads)
+        if by_row:
+            _allocate(results.by_row, next(iter(by_row.values())), rows.response.shape)
+            wave.put_back(by_row, results.by_row)
 
     for shape in plan.shapes:
         tolerance, large = rows.tolerances(shape.slots), plan.design.large_factor(shape.slots)
-        unwritten = 0 if large is None else int(large.sum()) * 3 // 4  # the findings do write them out
+        unwritten = 0 if large is None else int(large.sum()) * 3 // 4  # robust fits do write them out
         tasks += [
-            (shape, tolerance, each, large)
-            for each in blocks(plan.usable, shape.groups, len(shape.slots), unwritten)
+            Task(shape, tolerance, each, large)
+            for each in blocks(plan.usable, shape.groups, len(shape.slots), unwritten, threads)
         ]
-    while tasks:  # A closure that called itself would keep all of this alive until a garbage collection.
+    reuse_freed_memory()
+    while tasks:
         some, tasks = tasks, []
-        in_threads(lambda task: fit_one(*task), some, threads)
+        for own in in_waves([task.block for task in some], threads):
+            fit_wave(some[own])
     results.blank_the_rest()
     return results
+
+
+def _allocate(arrays: dict[str, Floats], names: Collection[str], shape: tuple[int, ...]) -> None:
+    if not arrays:  # in one piece, which the kernel can serve in large pages
+        arrays.update(zip(names, np.empty((len(names), *shape)), strict=True))
+
+
+def _put(array: Floats, groups: Ints, values: Floats, layout: Ragged | None) -> None:
+    """`groups` ascend. Where they follow one another, a plain copy is several times as fast."""
+    if groups[-1] - groups[0] >= len(groups):
+        places = layout.places(groups) if layout else groups
+        array[places] = values.reshape(places.shape + array.shape[1:])
+    else:
+        first, length = (layout.starts[groups[0]], layout.lengths[groups[0]]) if layout else (groups[0], 1)
+        array[first : first + length * len(groups)].reshape(values.shape)[:] = values
 
 
 def _ranges(plan: Plan) -> dict[str, Floats]:

@@ -4,18 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import takewhile
+from operator import or_
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from regpipe.core.arrays import Flags, Ints
+from regpipe.core.arrays import Ints
 from regpipe.core.blocks import Segments
 from regpipe.engine.threads import in_threads
-from regpipe.model.ordering import time_order
+from regpipe.model.ordering import is_in_time_order, time_order
 
 GROUP = ".group"  # a group's place among its fellows
-RUN = ".run"
 STRETCH = 2**17  # rows that stay in the processor's cache
+
+Numbers = NDArray[np.uint32]
 
 
 @dataclass(frozen=True)
@@ -28,28 +31,18 @@ class Groups:
         cls, frame: pl.DataFrame, keys: Sequence[str], order_by: str | None = None, threads: int = 1
     ) -> "Groups":
         """Within a group, rows stay in the frame's order unless `order_by` gives another."""
-        order = time_order(frame[order_by]) if order_by else None
         if not keys:
-            rows = np.arange(frame.height) if order is None else order
+            rows = time_order(frame[order_by]) if order_by else np.arange(frame.height)
             return cls(
                 pl.DataFrame({GROUP: [0]}, {GROUP: pl.UInt32}), Segments.of(rows, np.array([len(rows)]))
             )
-        labels = pl.DataFrame([frame[key] for key in keys])
-        rows = _by_hash(labels, order, threads)
-        # Keys whose hashes collide lie interleaved, in several runs each. Sorting the runs joins them.
-        starts = _run_starts(labels, rows, threads)
-        runs = in_key_order(labels[rows[starts]].with_row_index(RUN), keys)
-        run, firsts = (
-            runs[RUN].to_numpy(),
-            np.flatnonzero(np.r_[len(starts) > 0, _differs(runs := runs.drop(RUN))]),
-        )
-        lengths = np.diff(starts, append=len(rows))[run]
-        places = np.repeat(starts[run] - (np.cumsum(lengths) - lengths), lengths)
-        places += np.arange(len(rows))
-        return cls(
-            with_own_text(runs[firsts]).with_row_index(GROUP),
-            Segments.of(rows[places], np.add.reduceat(lengths, firsts)),
-        )
+        number, distinct = _numbered(pl.DataFrame([frame[key] for key in keys]), threads)
+        order, place = key_order(distinct), np.empty(distinct.height, np.intp)
+        place[order] = np.arange(len(order))
+        segments = _sorted(number, place, None, threads)
+        if order_by and not is_in_time_order(frame[order_by], segments):
+            segments = _sorted(number, place, time_order(frame[order_by]), threads)
+        return cls(_without_signed_zeros(distinct[order]).with_row_index(GROUP), segments)
 
     def __len__(self) -> int:
         return self.keys.height
@@ -61,26 +54,25 @@ class Groups:
         return group
 
 
-def in_key_order(frame: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
-    """Numbers by value, then text by code point, then the empty key. Rows of one group keep their order."""
+def key_order(keys: pl.DataFrame) -> Ints:
+    """Numbers by value, then text by code point, then the empty key."""
     by: list[pl.Series] = []
-    for key in keys:
-        column = frame[key]
+    for column in keys:
         if column.dtype == pl.String:
             value = column.cast(pl.Float64, strict=False)
             by += [value] if value.null_count() < len(value) else []
         by.append(column)
     if not by:
-        return frame
+        return np.arange(keys.height)
     # Sorting numbers is several times as fast, and leaves only their ties to be sorted in full.
     order = np.argsort(outline := _outline(by[0]))
     same = outline[order[1:]] == outline[order[:-1]]
-    tied = np.flatnonzero(np.r_[same, False] | np.r_[False, same])[: frame.height]
+    tied = np.flatnonzero(np.r_[same, False] | np.r_[False, same])[: keys.height]
     rows = np.sort(order[tied])
     order[tied] = pl.DataFrame({"row": rows}).sort(
         [each[rows] for each in by], nulls_last=True, maintain_order=True
     )["row"]
-    return frame[order]
+    return order
 
 
 def _outline(key: pl.Series) -> np.ndarray:
@@ -105,42 +97,58 @@ def with_own_text(rows: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([column + "" if column.dtype == pl.String else column for column in rows])
 
 
-def _by_hash(labels: pl.DataFrame, order: Ints | None, threads: int) -> Ints:
-    """Row numbers with equal keys together. One sort of integers is several times as fast as a `group_by`."""
-    place_bits = labels.height.bit_length()
-    packed = np.empty(labels.height, np.intp)
+def _without_signed_zeros(keys: pl.DataFrame) -> pl.DataFrame:
+    """0 and -0 are one key, which either may have come to stand for."""
+    return pl.DataFrame([key.set(key == 0, 0) if key.dtype.is_float() else key for key in keys])
+
+
+def _numbered(labels: pl.DataFrame, threads: int, seed: int = 0) -> tuple[Numbers, pl.DataFrame]:
+    """A number for each row, and the keys that each number stands for. It is twice as fast as a `group_by`.
+
+    Each slot of a hash table goes to one of the keys that fall into it. The others try again.
+    """
+    bits, numbers = labels.height.bit_length(), np.empty(labels.height, np.uint32)
+    slots = np.zeros(2**bits, np.uint32)
+
+    def claim(own: slice) -> None:
+        hashes = reduce(np.add, (key.hash(seed + n).to_numpy() for n, key in enumerate(labels[own])))
+        numbers[own] = slot = (hashes >> (64 - bits)).view(np.intp)
+        slots[slot] = np.arange(own.start + 1, own.start + 1 + len(slot), dtype=np.uint32)
+
+    def misplaced(own: slice) -> Ints:
+        numbers[own] = found = slots.take(numbers[own])
+        differs = (
+            key.gather(found).ne_missing(given) for key, given in zip(distinct, labels[own], strict=True)
+        )
+        rows: Ints = np.flatnonzero(reduce(or_, differs).to_numpy()) + own.start
+        return rows
+
+    in_threads(claim, _stretches(labels.height), threads)
+    taken = np.flatnonzero(slots > 0)
+    distinct, slots[taken] = with_own_text(labels[slots[taken] - 1]), np.arange(len(taken))
+    if (rest := np.concatenate([taken[:0], *in_threads(misplaced, _stretches(labels.height), threads)])).size:
+        numbers[rest], more = _numbered(labels[rest], threads, seed + labels.width)
+        numbers[rest] += distinct.height
+        distinct = pl.concat([distinct, more], rechunk=True)
+    return numbers, distinct
+
+
+def _sorted(number: Numbers, place: Ints, order: Ints | None, threads: int) -> Segments:
+    """The rows by their number's place: `stable_order`, on threads."""
+    packed, high = np.empty(len(number), np.intp), place << 32
 
     def pack(own: slice) -> None:
-        some = labels[own if order is None else order[own]]
-        hashes = sum(column.hash(seed).to_numpy().view(np.intp) for seed, column in enumerate(some))
-        packed[own] = hashes >> place_bits << place_bits | np.arange(own.start, own.start + some.height)
+        some = number[own if order is None else order[own]]
+        np.add(high.take(some), np.arange(own.start, own.start + len(some)), out=packed[own])
 
-    def sort(share: Ints) -> None:
-        share.sort()
-        share &= 2**place_bits - 1
-
-    in_threads(pack, _stretches(labels.height), threads)
-    edges = labels.height * np.arange(1, threads if labels.height > STRETCH else 1) // threads
-    packed.partition(edges)
-    in_threads(sort, np.split(packed, edges), threads)
-    return packed if order is None else order[packed]
-
-
-def _run_starts(labels: pl.DataFrame, rows: Ints, threads: int) -> Ints:
-    """The places in `rows` whose keys differ from those before."""
-
-    def starts(own: slice) -> Ints:
-        places: Ints = np.flatnonzero(_differs(labels[rows[own.start : own.stop + 1]])) + (own.start + 1)
-        return places
-
-    first = np.zeros(min(len(rows), 1), np.intp)
-    places: Ints = np.concatenate([first, *in_threads(starts, _stretches(len(rows)), threads)])
-    return places
-
-
-def _differs(labels: pl.DataFrame) -> Flags:
-    """For each row but the last, whether the next has other keys."""
-    return reduce(np.logical_or, (column[1:].ne_missing(column[:-1]).to_numpy() for column in labels))
+    in_threads(pack, _stretches(len(packed)), threads)
+    if (packed[1:] < packed[:-1]).any():
+        edges = len(packed) * np.arange(1, threads if len(packed) > STRETCH else 1) // threads
+        packed.partition(edges)
+        in_threads(np.ndarray.sort, np.split(packed, edges), threads)
+    counts = np.diff(packed.searchsorted(np.arange(len(place) + 1) << 32))
+    packed &= 2**32 - 1
+    return Segments.of(packed if order is None else order[packed], counts)
 
 
 def _stretches(length: int) -> list[slice]:

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from regpipe.core.arrays import Ints
+from regpipe.core.blocks import Segments
 from regpipe.errors import DataError
 
 DIGITS = r"[0-9]+"
@@ -14,6 +15,16 @@ def time_order(column: pl.Series) -> Ints:
     by = _numbers_in(column) if column.dtype == pl.String else column.to_frame("by")
     order = by.select(pl.arg_sort_by(by.columns, nulls_last=True, maintain_order=True))
     return order.to_series().to_numpy().astype(np.intp)
+
+
+def is_in_time_order(column: pl.Series, segments: Segments) -> bool:
+    """Whether each group's rows plainly are so already, as they mostly are."""
+    if column.has_nulls() or not (column.dtype.is_temporal() or column.dtype in (pl.Int64, pl.Float64)):
+        return False
+    times = column.to_physical().to_numpy().take(segments.rows)
+    forward = times[1:] >= times[:-1]
+    forward[segments.starts[1:] - 1] = True
+    return bool(forward.all())
 
 
 def _numbers_in(labels: pl.Series) -> pl.DataFrame:

@@ -24,7 +24,7 @@ class Ragged:
         """The group of each value."""
         return np.repeat(np.arange(len(self.lengths)), self.lengths)
 
-    @property
+    @cached_property
     def size(self) -> int:
         return int(self.lengths.sum())
 

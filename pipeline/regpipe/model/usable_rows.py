@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from regpipe.config.model import ModelConfig
-from regpipe.core.arrays import Flags, Floats, Ints, floats
+from regpipe.core.arrays import Flags, Floats, Ints, Pick, floats
 from regpipe.core.double import Double
 from regpipe.core.factor import FactorDesign, FactorProblem, LevelRows
 from regpipe.core.problem import Problem
@@ -65,27 +66,25 @@ class Prepared:
     def tolerances(self, slots: tuple[Slot, ...]) -> Floats:
         return tolerances(slots, float32_columns(self.values.frame))
 
+    def picked(self, pick: Pick) -> "Prepared":
+        """With only some rows in its arrays."""
+        names = ("response", "response_rounded_at", "offset", "weights", "clusters")
+        arrays: dict[str, Any] = {name: pick(a) for name in names if (a := getattr(self, name)) is not None}
+        return replace(self, ingredients=self.ingredients.picked(pick), **arrays)
+
     def problem(
-        self,
-        slots: tuple[Slot, ...],
-        tolerance: Floats,
-        rows: Ints,
-        present: Flags,
-        large: Flags | None = None,
+        self, slots: tuple[Slot, ...], tolerance: Floats, present: Flags, large: Flags | None = None
     ) -> Problem:
-        """`large` marks the columns of a factor that are not to be written out."""
-        y, ones = self.response[rows], floats(present)
-        if self.offset is not None:
-            y -= self.offset[rows]
-        weights = None if self.weights is None else self.weights[rows] * ones
-        rounded_at = None if self.response_rounded_at is None else self.response_rounded_at[rows]
-        rest = y, ones, weights, slots[0].term < 0, tolerance, rounded_at
+        """Of a block's picked rows. `large` marks the columns of a factor that are not to be written out."""
+        y, ones = self.response if self.offset is None else self.response - self.offset, floats(present)
+        weights = None if self.weights is None else self.weights * ones
+        rest = y, ones, weights, slots[0].term < 0, tolerance, self.response_rounded_at
         if large is None:
-            return Problem(self.ingredients.matrix(slots, rows), *rest)
+            return Problem(self.ingredients.matrix(slots, y.shape), *rest)
         ((factor, last),) = slots[np.flatnonzero(large)[-1]].parts
-        others = self.ingredients.matrix(list(compress(slots, ~large)), rows)
+        others = self.ingredients.matrix(list(compress(slots, ~large)), y.shape)
         return FactorProblem(
-            FactorDesign(others, large, LevelRows(self.ingredients.codes[factor][rows], last + 1)), *rest
+            FactorDesign(others, large, LevelRows(self.ingredients.codes[factor], last + 1)), *rest
         )
 
 

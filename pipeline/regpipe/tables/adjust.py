@@ -3,24 +3,23 @@
 import numpy as np
 import polars as pl
 
-from regpipe.core.arrays import Floats, Ints
+from regpipe.core.arrays import Floats, Ints, stable_order
+from regpipe.core.blocks import Segments, blocks
 from regpipe.model.fits import nulled
 from regpipe.model.groups import GROUP
 
 
 def benjamini_hochberg(p: Floats, family: Ints) -> Floats:
     """As R's `p.adjust(p, "BH")` within each family. NaNs stay, and do not count."""
-    known = np.flatnonzero(~np.isnan(p))
-    order = known[np.argsort(-p[known])]
-    order = order[np.argsort(family[order].astype(np.min_scalar_type(family.max(initial=0))), kind="stable")]
-    family = family[order]
-    sizes = np.bincount(family)
-    rank = np.cumsum(sizes)[family] - np.arange(len(order))
-    # Complex numbers compare by real part first, so the running minimum starts afresh in each family.
-    scaled = np.empty(len(order), complex)
-    scaled.real, scaled.imag = -family, p[order] * (sizes[family] / rank)
-    adjusted = np.full(len(p), np.nan)
-    adjusted[order] = np.minimum.accumulate(scaled).imag
+    adjusted, sizes = np.empty(len(p)), np.bincount(family)
+    for block in blocks(Segments.of(stable_order(family), sizes), np.flatnonzero(sizes), 1):
+        rows, present = block.rows(), block.present()
+        own = np.where(present, p[rows], np.nan)
+        order = np.argsort(np.fmin(own, 2), axis=1)[:, ::-1]  # a NaN would slow the sort down
+        scaled = np.take_along_axis(own, order, axis=1)
+        scaled *= np.count_nonzero(own >= 0, axis=1)[:, None] / np.arange(block.size, 0, -1)
+        np.put_along_axis(own, order, np.fmin.accumulate(scaled, axis=1), axis=1)
+        adjusted[rows[present]] = own[present]
     return adjusted
 
 

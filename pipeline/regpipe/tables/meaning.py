@@ -9,6 +9,8 @@ from regpipe.model.naming import INTERCEPT
 
 def with_meaning(coefficients: pl.DataFrame, design: Design) -> pl.DataFrame:
     """Adds `meaning`: text that differs where reference levels or aliased terms change a term's sense."""
+    if not design.factors and not coefficients["estimate"].has_nulls():
+        return coefficients.with_columns(meaning=pl.lit("\t"))
 
     def listed(values: pl.Expr, are_any: object) -> pl.Expr:
         return values.drop_nulls().unique().sort().str.join("\n").over(GROUP) if are_any else pl.lit("")

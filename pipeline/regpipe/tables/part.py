@@ -115,7 +115,7 @@ class Part:
 
         def numbers(name: str) -> Floats:
             by_row = self.results.by_row
-            return by_row[name][:-1] if name in by_row else np.full(self.frame.height, np.nan)
+            return by_row[name] if name in by_row else np.full(self.frame.height, np.nan)
 
         resid = numbers(".resid")
         fitted = rows.response - resid

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from regpipe.errors import DataError
-from regpipe.model.groups import GROUP, in_key_order
+from regpipe.model.groups import GROUP, key_order
 from regpipe.schema.names import beside_keys, result_keys
 from regpipe.tables.part import Part
 
@@ -38,8 +38,8 @@ class Summary:
         if len(parts) == 1:
             return parts[0]
         keys = pl.concat([part.keys.drop(GROUP) for part in parts])
-        ordered = in_key_order(keys.with_row_index(GROUP), keys.columns)
-        renumbered = np.split(np.argsort(ordered[GROUP].to_numpy()), np.cumsum([len(p.keys) for p in parts]))
+        order = key_order(keys)
+        renumbered = np.split(np.argsort(order), np.cumsum([len(p.keys) for p in parts]))
 
         def stacked(tables: Sequence[pl.DataFrame | None]) -> pl.DataFrame:
             given = [
@@ -57,7 +57,7 @@ class Summary:
             return {name: stacked([each.get(name) for each in own]) for name in set().union(*own)}
 
         return cls(
-            ordered.drop(GROUP).with_row_index(GROUP),
+            keys[order].with_row_index(GROUP),
             stacked([part.coefficients for part in parts]),
             stacked([part.glance for part in parts]),
             stacked([part.anova for part in parts]),

@@ -12,7 +12,7 @@ from regpipe.analyses.findings import BEFORE_MISFITS, Found, found, shared
 from regpipe.analyses.fleet import Fleet
 from regpipe.analyses.focus import in_focus
 from regpipe.analyses.significance import cutoff
-from regpipe.analyses.standing_out import ALONE, MANY, SET, Fellows
+from regpipe.analyses.standing_out import ALONE, MANY, SET, Fellows, over_threshold
 from regpipe.core.arrays import Floats, norm
 from regpipe.core.distributions import t_two_sided
 from regpipe.core.evidence.sketch import DRAWS, sketch
@@ -38,7 +38,7 @@ c = pl.col
 
 class Changes(Computation[None]):
     def in_block(self, block: FittedBlock) -> dict[str, Floats]:
-        fit, frame, rows = block.fit.solution, block.plan.rows.values.frame, block.block.rows()[0]
+        fit, frame, rows = block.fit.solution, block.plan.rows.values.frame, block.rows
         formula = self.model.parsed
         names = {*formula.response.columns, *formula.predictor_columns, *filter(None, [self.model.order_by])}
         values = {name: _coarse(frame[name].gather(rows.ravel())) for name in sorted(names)}
@@ -171,7 +171,7 @@ def _with_change(both: pl.DataFrame) -> pl.DataFrame:
         .then(pl.lit("new"))
         .when(c("estimate").is_null())
         .then(pl.lit("gone"))
-        .when((c("p") <= cutoff(both["p"])) & (shift.abs() >= LEAST_MOVE * then) & ~same)
+        .when((c("p") <= cutoff([both["p"]])) & (shift.abs() >= LEAST_MOVE * then) & ~same)
         .then(pl.lit("moved"))
         .when(c("p").is_not_null() | same)
         .then(pl.lit("steady"))
@@ -213,7 +213,8 @@ def _shrunk(fleet: Fleet, then: pl.DataFrame) -> tuple[Found, Found]:
     fellows, loss = Fellows.of(fleet.model), (c("nobs") - c("now")) / (c("nobs") + c("now")).sqrt()
     # Where the other groups' counts hold steady, chance explains less.
     most = (c("nobs") > 2 * c("now")) & (loss >= SURE_LOSS * fellows.quantile(loss.abs(), 0.75).clip(0.5, 1))
-    urgency = fellows.over_threshold((c("nobs") / c("now")).log(), most, np.log(2) / ALONE)
+    size = (c("nobs") / c("now")).log()
+    urgency = over_threshold(size, most, fellows.threshold(size, np.log(2) / ALONE))
     groups = now.join(then.filter(c("nobs") > 0), on=GROUP).with_columns(urgency=urgency).filter(most)
     return (
         found("shrunk", groups.filter(c("urgency") >= 1), c("urgency")),

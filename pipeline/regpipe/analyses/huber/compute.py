@@ -18,7 +18,7 @@ class HuberWeights(Computation[None]):
     def in_partition(self, part: Part) -> Frames:
         if not self.model.is_huber:
             return {}
-        weight = part.results.by_row.get(".weight", np.full(part.frame.height + 1, np.nan))[:-1]
+        weight = part.results.by_row.get(".weight", np.full(part.frame.height, np.nan))
         groups = part.keys.select(GROUP, nobs=pl.Series(part.plan.usable.counts))
         return {
             "augmented": nulled(weight).to_frame(".weight"),

@@ -11,21 +11,22 @@ from regpipe.analyses.misfit import judgement
 from regpipe.analyses.misfit.measures import BlockEvidence
 from regpipe.analyses.misfit.row_names import RowNames, name_columns, time_column
 from regpipe.analyses.standing_out import NORMAL_IQR, SET, Fellows
-from regpipe.core.arrays import Floats
+from regpipe.core.arrays import Flags, Floats, Ints
 from regpipe.core.evidence.outliers import HIGH_LEVERAGE
 from regpipe.model.fits import nulled
 from regpipe.model.fitting import FittedBlock
 from regpipe.model.groups import GROUP, with_own_text
+from regpipe.model.ragged import Ragged
 from regpipe.schema.analysis import LEVERAGE, ROBUST_ADVICE
 from regpipe.tables.part import Part
 
 ROWS_PER_COEFFICIENT = 4  # with fewer, some row has high leverage by the design's nature
 NUMBERS = (
-    *(f"{kind}_{each}" for kind in judgement.RIVALS for each in ("gain", "left", "terms", "log_p")),
-    *("sd", "outlier_amount", "outlier_hat", "lever_hat", "spread_ratio", "spread_p"),
-    *("shift_amount", "shift_lasts", "jump", "jump_left", "jump_p", "stuck_length", "stuck_ties"),
-    *("correlation", "unbent_correlation", "serial_p"),
+    *(f"{kind}_{each}" for kind in judgement.RIVALS for each in ("gain", "left", "log_p")),
+    *("sd", "outlier_terms", "outlier_hat", "lever_hat", "spread_ratio", "spread_p"),
+    *("jump", "jump_left", "jump_p", "stuck_length", "stuck_ties", "correlation", "serial_p"),
 )
+OF_SUSPECTS = ("outlier_amount", "shift_terms", "shift_amount", "shift_lasts", "unbent_correlation")
 ROWS = ("outlier_row", "lever_row", "shift_row", "shift_end", "stuck_row", "stuck_end")
 BROKEN_DATA = ("outlier", "shift", "stuck")
 
@@ -37,15 +38,20 @@ class Misfit(Computation[None]):
         return BlockEvidence(block, time_column(self.model, self.columns)).measures()
 
     def in_partition(self, part: Part) -> Frames:
+        """Numbers for every group; and for suspects alone, the rows and estimates that a finding names."""
         measure, focus = part.results.measure, in_focus(part, self.wanted.focus).to_numpy()
-        columns = {name: nulled(measure(name)) for name in NUMBERS}
-        naming = part.frame.select(".row", *name_columns(self.model, self.columns, part.frame))
+        evidence = part.keys.select(GROUP).hstack([nulled(measure(name)).alias(name) for name in NUMBERS])
+        suspects = np.flatnonzero(evidence.select(judgement.is_suspect()).to_series().to_numpy())
+        columns = {GROUP: evidence[GROUP].gather(suspects)}
+        columns |= {name: nulled(measure(name)[suspects]) for name in OF_SUSPECTS}
+        naming = name_columns(self.model, self.columns, part.frame)
         for name in ROWS:
-            rows = naming.select(pl.all().gather(nulled(measure(name)).cast(pl.Int64)))
-            columns |= {name: rows[".row"], f"{name}_time": rows["time"], f"{name}_name": rows["name"]}
+            places = nulled(measure(name)[suspects]).cast(pl.Int64)
+            row, time, called = (a.gather(places) if len(a) else a.clear(len(places)) for a in naming)
+            columns |= {name: row, f"{name}_time": time, f"{name}_name": called}
         for kind in BROKEN_DATA:
-            columns |= _most_changed(part, kind, focus)
-        return {"evidence": with_own_text(part.keys.select(GROUP, **columns))}
+            columns |= _most_changed(part, suspects, kind, focus)
+        return {"evidence": evidence, "suspects": with_own_text(pl.DataFrame(columns))}
 
     def p_values(self, fleet: Fleet, own: Frames) -> list[pl.Series]:
         tests = (*judgement.RIVALS, "spread", "serial", "stuck")
@@ -53,8 +59,9 @@ class Misfit(Computation[None]):
 
     def across(self, fleet: Fleet, own: Frames) -> Output:
         tested = self._tested(fleet, own)
-        groups = judgement.judged(tested, Fellows.of(self.model), fleet.cutoff)
-        remarks = judgement.remarks(tested)
+        suspects = judgement.explained(self._suspects(fleet, tested, own["suspects"]))
+        groups = judgement.judged(suspects, tested, Fellows.of(self.model), fleet.cutoff)
+        remarks = judgement.remarks(suspects)
         table = remarks.select(GROUP, "finding", "slight", "inflation").sort(GROUP, maintain_order=True)
         table = table.filter(~c("finding").is_in(fleet.ignored))
         names = RowNames(self.model, self.columns, fleet.around.account)
@@ -66,18 +73,11 @@ class Misfit(Computation[None]):
 
     def _with_p_values(self, fleet: Fleet, evidence: pl.DataFrame) -> pl.DataFrame:
         model, fellows, glance = self.model, Fellows.of(self.model), fleet.summary.glance
-        estimates = fleet.summary.coefficients.select(GROUP, "term", "estimate")
-        estimates = estimates.with_columns(pl.Series(SET, fleet.sets).gather(estimates[GROUP]))
-        quartiles = [c("estimate").quantile(share, "linear") for share in (0.25, 0.75)]
-        spreads = estimates.group_by(SET, outlier_term="term").agg(
-            outlier_spread=(quartiles[1] - quartiles[0]) / NORMAL_IQR
-        )
         runs_matter = bool(model.order_by) and model.standard_errors not in ("cluster", "newey-west")
         groups = (
             glance.select("nobs", "df_residual", "sigma")
             .hstack([*evidence, pl.Series(SET, fleet.sets)])
             .filter(c("sigma").is_not_null())
-            .join(spreads, on=[SET, "outlier_term"], how="left", maintain_order="left")
             .with_columns(
                 # A factor's rare level has leverage 1 by its nature.
                 roomy=(c("nobs") >= ROWS_PER_COEFFICIENT * (c("nobs") - c("df_residual")))
@@ -88,6 +88,23 @@ class Misfit(Computation[None]):
             )
         )
         return judgement.with_p_values(groups, fellows)
+
+    @staticmethod
+    def _suspects(fleet: Fleet, tested: pl.DataFrame, suspects: pl.DataFrame) -> pl.DataFrame:
+        """With `outlier_spread`: that of the estimate which the outlier moves, among the group's fellows."""
+        suspects = suspects.filter(fleet.summary.glance["sigma"].gather(suspects[GROUP]).is_not_null())
+        place = tested[GROUP].search_sorted(suspects[GROUP]).alias("place")
+        suspects = tested[place].hstack([*suspects.drop(GROUP), place])
+        moved = suspects["outlier_term"].filter(suspects["outlier_p"] <= fleet.cutoff).unique()
+        estimates = fleet.summary.coefficients[GROUP, "term", "estimate"].filter(
+            c("term").is_in(moved.implode())
+        )
+        estimates = estimates.with_columns(pl.Series(SET, fleet.sets).gather(estimates[GROUP]))
+        quartiles = [c("estimate").quantile(share, "linear") for share in (0.25, 0.75)]
+        spreads = estimates.group_by(SET, outlier_term="term").agg(
+            outlier_spread=(quartiles[1] - quartiles[0]) / NORMAL_IQR
+        )
+        return suspects.join(spreads, on=[SET, "outlier_term"], how="left", maintain_order="left")
 
     def _findings(self, groups: pl.DataFrame, names: RowNames, robust: bool) -> list[Found]:
         design, urgency = self.design, c("rival_urgency")
@@ -172,21 +189,21 @@ class Misfit(Computation[None]):
 
 
 @np.errstate(all="ignore")
-def _most_changed(part: Part, kind: str, focus: np.ndarray) -> dict[str, pl.Series]:
+def _most_changed(part: Part, groups: Ints, kind: str, focus: Flags) -> dict[str, pl.Series]:
     """Of each group's focus estimates, the one that this fault changes by most standard errors."""
-    measure, layout, coefficients = part.results.measure, part.plan.columns, part.coefficients
-    change, fitted = part.results.by_coefficient(f"{kind}_change"), layout.lengths > 0
-    scatter = part.results.group("sigma") if kind == "stuck" else measure(f"{kind}_left")
-    errors = np.abs(change) / part.results.by_coefficient("unit_error") / scatter[layout.owner]
-    errors = np.where(focus & np.isfinite(errors), errors, -1)
-    most, place = np.full(len(fitted), np.nan), np.full(len(fitted), np.nan)
-    most[fitted] = np.maximum.reduceat(errors, layout.starts[fitted])
+    results, layout = part.results, Ragged(part.plan.columns.lengths[groups])
+    own = (part.plan.columns.starts[groups] - layout.starts)[layout.owner] + np.arange(layout.size)
+    change = results.by_coefficient(f"{kind}_change")[own]
+    scatter = results.group("sigma") if kind == "stuck" else results.measure(f"{kind}_left")
+    errors = np.abs(change) / results.by_coefficient("unit_error")[own] / scatter[groups][layout.owner]
+    errors = np.where(focus[own] & np.isfinite(errors), errors, -1)
+    most, place = np.maximum.reduceat(errors, layout.starts), np.full(len(groups), np.nan)
     chosen = np.flatnonzero((errors == most[layout.owner]) & (errors >= 0))
     place[layout.owner[chosen]] = chosen
     places = nulled(place).cast(pl.Int64)
     columns = {
-        "term": coefficients["term"],
-        "estimate": coefficients["estimate"],
+        "term": part.coefficients["term"].gather(own),
+        "estimate": part.coefficients["estimate"].gather(own),
         "change": pl.Series(change),
         "errors": pl.Series(errors),
     }

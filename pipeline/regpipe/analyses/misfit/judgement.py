@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from regpipe.analyses.significance import LARGEST_P, LARGEST_P_IF_GROSS
-from regpipe.analyses.standing_out import ALONE, MANY, MOST_URGENT, Fellows
+from regpipe.analyses.standing_out import ALONE, MANY, MOST_URGENT, Fellows, over_threshold
 from regpipe.core.evidence.outliers import HIGH_LEVERAGE
 from regpipe.core.evidence.shifts import SHORTEST
 from regpipe.core.evidence.stuck import SHORTEST_RUN
@@ -14,6 +14,7 @@ from regpipe.model.groups import GROUP
 
 # Rival explanations of one scatter, of which a group is told only the surest.
 RIVALS = ("curvature", "outlier", "shift", "lack_of_fit")
+OTHER_TESTS = ("jump_p", "spread_p", "serial_p")
 LEAST_SIZE, LEAST_HARM = 0.6, 2
 LEAST_JUMP, LEAST_SIZE_WITH_JUMP = 4.25, 0.3
 LEAST_CORRELATION, LEAST_SPREAD_RATIO, LEAST_LEVERAGE_ODDS = 0.4, 2, 15
@@ -34,36 +35,45 @@ class Measure(NamedTuple):
     ranges: float = 2  # interquartile, to the fleet's fence
 
 
+def is_suspect() -> pl.Expr:
+    """True of every group that can get a finding or a remark, whatever the others do."""
+    p = pl.min_horizontal(pl.min_horizontal(f"{kind}_log_p" for kind in RIVALS).exp(), *OTHER_TESTS)
+    marked = (c("stuck_length") >= SHORTEST_RUN) | (_leverage_odds() >= LEAST_LEVERAGE_ODDS)
+    return ((p <= LARGEST_P_IF_GROSS) | marked).fill_null(False)
+
+
 def with_p_values(groups: pl.DataFrame, fellows: Fellows) -> pl.DataFrame:
+    """For all groups: their tests, and what is usual among their fellows."""
     others = c("nobs") - c("stuck_length")
     usual = (fellows.over(c("stuck_ties").sum()) + 0.5) / (fellows.over(others.sum()) + 1)
     # How often a row equals the one before: the fleet's rate, or the group's own where that is clearly more.
     tied = pl.max_horizontal(usual, (c("stuck_ties") + 10 * usual) / (others + 10))
     stuck_p = (c("nobs") * tied ** (c("stuck_length") - 1)).clip(upper_bound=1)
-    # Rounded or sorted data has plateaus of its own, so among other ties a run must be a tenth of the rows.
-    tenth = (10 * c("stuck_length") >= c("nobs")) & (c("stuck_length") >= SHORTEST_RUN)
-    long = tenth | (100 * c("stuck_ties") <= others) & (c("stuck_length") > SHORTEST_RUN)
-    ends = pl.min_horizontal("stuck_row", "stuck_end"), pl.max_horizontal("stuck_row", "stuck_end")
-    alone = c("nobs") * ((c("stuck_ties") + 0.5) / (others + 1)) ** (c("stuck_length") - 1)
-    # A curve can always reach one far row, and then explains nearly as much as setting it aside.
-    lever = pl.when(c("outlier_hat") >= HIGH_LEVERAGE).then(1.2).otherwise(1)
-    # Far rows that one shift explains about as well lie together, though runs make that shift less sure.
-    together = (c("outlier_terms") >= SHORTEST) & (c("shift_left") <= 1.25 * c("outlier_left"))
-    outlier = (
-        pl.when(together, c("shift_log_p") <= np.log(PLAIN_STEP))
-        .then(0)
-        .otherwise(c("outlier_log_p") * lever)
-    )
-    groups = groups.with_columns(
+    return groups.with_columns(surest=_surest()).with_columns(
         *(c(f"{kind}_log_p").exp().alias(f"{kind}_p") for kind in RIVALS),
-        stuck_p=pl.when(long).then(stuck_p),
-        best=_least({kind: c(f"{kind}_log_p") for kind in RIVALS} | {"outlier": outlier}),
-        stuck_alone=long & (alone <= LARGEST_P),
-        run_explains=tenth | c("outlier_row").is_between(*ends).fill_null(False),
+        stuck_p=pl.when(_run_lengths()[1]).then(stuck_p),
+        best_gain=_of_best({kind: c(f"{kind}_gain") for kind in RIVALS}),
+        usual=fellows.quantile(c("sigma"), 0.5),
+        usual_repeats=fellows.quantile(c("lack_of_fit_left"), 0.5),
+        usual_share=fellows.quantile(c("sigma") / c("sd"), 0.5),
+        usual_rows=fellows.quantile(c("nobs"), 0.5),
+        fellows=fellows.over(pl.len()),
+        in_fleet=fellows.are_a_fleet,
     )
-    return groups.with_columns(
+
+
+def explained(suspects: pl.DataFrame) -> pl.DataFrame:
+    """Adds what each group's own evidence says: `best`, the surest explanation, and its figures."""
+    tenth, long = _run_lengths()
+    ends = pl.min_horizontal("stuck_row", "stuck_end"), pl.max_horizontal("stuck_row", "stuck_end")
+    tied = (c("stuck_ties") + 0.5) / (c("nobs") - c("stuck_length") + 1)
+    return suspects.with_columns(
         *(_alone(kind).alias(f"{kind}_alone") for kind in RIVALS),
-        *(_of_best(measure).alias(f"best_{measure}") for measure in ("gain", "left", "p")),
+        best=_of_best({kind: pl.lit(kind) for kind in RIVALS}),
+        best_left=_of_best({kind: c(f"{kind}_left") for kind in RIVALS}),
+        best_p=_of_best({kind: c(f"{kind}_p") for kind in RIVALS}),
+        stuck_alone=long & (c("nobs") * tied ** (c("stuck_length") - 1) <= LARGEST_P),
+        run_explains=tenth | c("outlier_row").is_between(*ends).fill_null(False),
     ).with_columns(
         dominance=(c("best_gain") / c("best_left")).fill_null(0),
         inflation=c("sigma") / c("best_left"),
@@ -71,19 +81,26 @@ def with_p_values(groups: pl.DataFrame, fellows: Fellows) -> pl.DataFrame:
     )
 
 
-def judged(groups: pl.DataFrame, fellows: Fellows, cutoff: float) -> pl.DataFrame:
-    """Adds `rival` and `rival_urgency`, and the urgencies `stuck`, `lever`, `spread` and `serial`."""
-    groups = groups.with_columns(usual=fellows.quantile(c("sigma"), 0.5), in_fleet=fellows.are_a_fleet)
-    measures = _measures(fellows, cutoff)
+def judged(groups: pl.DataFrame, everyone: pl.DataFrame, fellows: Fellows, cutoff: float) -> pl.DataFrame:
+    """Adds `rival` and `rival_urgency`, and the urgencies `stuck`, `lever`, `spread` and `serial`.
+
+    `groups` are the suspects. Their `place` is that in `everyone`, whose sizes set the thresholds.
+    """
+    measures = _measures(cutoff)
     groups = groups.with_columns(
         **{f"{name}_size": each.size for name, each in measures.items()},
         **{f"{name}_sure": each.sure for name, each in measures.items()},
     )
-    urgencies = {
-        name: fellows.over_threshold(c(f"{name}_size"), c(f"{name}_sure"), each.least, each.ranges)
-        if groups[f"{name}_sure"].any()
-        else pl.lit(0.0)
-        for name, each in measures.items()
+    contested = {name: each for name, each in measures.items() if groups[f"{name}_sure"].any()}
+    thresholds = everyone.with_columns(**{name: each.size for name, each in contested.items()}).select(
+        **{name: fellows.threshold(c(name), each.least, each.ranges) for name, each in contested.items()},
+        all=GROUP,
+    )
+    urgencies = dict.fromkeys(measures, pl.lit(0.0)) | {
+        name: over_threshold(
+            c(f"{name}_size"), c(f"{name}_sure"), pl.lit(thresholds[name].gather(groups["place"]))
+        )
+        for name in contested
     }
     for kind in RIVALS:
         # In a handful the usual scatter may be the group's own, which no misfit can exceed.
@@ -102,14 +119,14 @@ def judged(groups: pl.DataFrame, fellows: Fellows, cutoff: float) -> pl.DataFram
     return _each_fault_once(_with_shared_dates(groups, fellows))
 
 
-def _measures(fellows: Fellows, cutoff: float) -> dict[str, Measure]:
+def _measures(cutoff: float) -> dict[str, Measure]:
     def sure(p: pl.Expr, gross: pl.Expr) -> pl.Expr:
         """Few rows cannot be very sure of anything, but the fleet's scatter speaks for a gross misfit too."""
         return (p <= cutoff) | gross & (p <= LARGEST_P_IF_GROSS)
 
     def rival(kind: str) -> Measure:
         gain, left = c(f"{kind}_gain"), c(f"{kind}_left")
-        usual = fellows.quantile(left, 0.5) if kind == "lack_of_fit" else c("usual")
+        usual = c("usual_repeats" if kind == "lack_of_fit" else "usual")
         size = gain / pl.max_horizontal(left, pl.min_horizontal(usual, OF_RESPONSE * c("sd")))
         gross = gain >= GROSS * pl.max_horizontal(left, usual)
         return Measure(size, sure(c(f"{kind}_p"), gross), LEAST_SIZE, 2.5 if kind == "outlier" else 2)
@@ -118,9 +135,9 @@ def _measures(fellows: Fellows, cutoff: float) -> dict[str, Measure]:
     jumps = sure(pl.min_horizontal("jump_p", "shift_p"), c("jump") >= 2 * GROSS * c("usual"))
     jumps &= (c("best") != "outlier") & (c("shift_gain") >= LEAST_SIZE_WITH_JUMP * c("shift_left"))
     # A misfit that leaves much scatter behind is not large beside that, but may be beside the fleet's.
-    harm = c("best_gain") / pl.max_horizontal("usual", fellows.quantile(c("sigma") / c("sd"), 0.5) * c("sd"))
+    harm = c("best_gain") / pl.max_horizontal("usual", c("usual_share") * c("sd"))
     harms = (c("best_p") <= LARGEST_P_IF_GROSS) & (c("dominance") >= 1) & c("in_fleet")
-    odds = (c("lever_hat") / (1 - c("lever_hat"))).clip(upper_bound=100)
+    odds = _leverage_odds()
     return {kind: rival(kind) for kind in RIVALS} | {
         "abrupt": Measure(jump, jumps, LEAST_JUMP),
         "harm": Measure(harm, harms, LEAST_HARM, 3),
@@ -171,13 +188,36 @@ def _named(ending: str) -> pl.Expr:
     return pl.when(lacking).then(pl.lit("lack_of_fit")).otherwise("best")
 
 
-def _of_best(measure: str) -> pl.Expr:
-    return pl.coalesce(pl.when(c("best") == kind).then(f"{kind}_{measure}") for kind in RIVALS)
+def _of_best(values: dict[str, pl.Expr]) -> pl.Expr:
+    """The value for the surest explanation."""
+    return pl.coalesce(
+        pl.when(c("surest") == number).then(values[kind]) for number, kind in enumerate(RIVALS)
+    )
 
 
-def _least(values: dict[str, pl.Expr]) -> pl.Expr:
-    least = pl.min_horizontal(values.values())
-    return pl.coalesce(pl.when(value == least).then(pl.lit(name)) for name, value in values.items())
+def _surest() -> pl.Expr:
+    """The explanation's place in `RIVALS`."""
+    # A curve can always reach one far row, and then explains nearly as much as setting it aside.
+    lever = pl.when(c("outlier_hat") >= HIGH_LEVERAGE).then(1.2).otherwise(1)
+    # Far rows that one shift explains about as well lie together, though runs make that shift less sure.
+    together = (c("outlier_terms") >= SHORTEST) & (c("shift_left") <= 1.25 * c("outlier_left"))
+    plain = together & (c("shift_log_p") <= np.log(PLAIN_STEP))
+    outlier = pl.when(plain).then(0).otherwise(c("outlier_log_p") * lever)
+    values = [outlier if kind == "outlier" else c(f"{kind}_log_p") for kind in RIVALS]
+    least = pl.min_horizontal(values)
+    return pl.coalesce(pl.when(each == least).then(pl.lit(n, pl.Int8)) for n, each in enumerate(values))
+
+
+def _run_lengths() -> tuple[pl.Expr, pl.Expr]:
+    """Whether a run of one reading is a tenth of the rows; and whether it is long."""
+    # Rounded or sorted data has plateaus of its own, so among other ties a run must be a tenth of the rows.
+    length = c("stuck_length")
+    tenth = (10 * length >= c("nobs")) & (length >= SHORTEST_RUN)
+    return tenth, tenth | (100 * c("stuck_ties") <= c("nobs") - length) & (length > SHORTEST_RUN)
+
+
+def _leverage_odds() -> pl.Expr:
+    return (c("lever_hat") / (1 - c("lever_hat"))).clip(upper_bound=100)
 
 
 def _with_shared_dates(groups: pl.DataFrame, fellows: Fellows) -> pl.DataFrame:
@@ -190,9 +230,9 @@ def _with_shared_dates(groups: pl.DataFrame, fellows: Fellows) -> pl.DataFrame:
     if groups["date"].count() < MANY:
         return groups.with_columns(groups["date"].clear(groups.height))
     count = fellows.over(c("date").count(), "rival", "date")
-    by_chance = fellows.over(c("date").count(), "rival") / fellows.quantile(c("nobs"), 0.5)
-    many = count >= pl.max_horizontal(MANY, SHARED_DATE * fellows.over(pl.len()), 4 * by_chance)
-    groups = groups.with_columns(date=pl.when(many, fellows.are_a_fleet).then("date"))
+    by_chance = fellows.over(c("date").count(), "rival") / c("usual_rows")
+    many = count >= pl.max_horizontal(MANY, SHARED_DATE * c("fellows"), 4 * by_chance)
+    groups = groups.with_columns(date=pl.when(many, "in_fleet").then("date"))
     fence = pl.when(c("date").is_not_null()).then(fellows.fence(c("rival_urgency"), 2, "rival", "date"))
     return groups.with_columns(c("rival_urgency") / pl.max_horizontal(fence, 1))
 

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from regpipe.core.arrays import Floats, Ints, at, floats, matvec, norm
+from regpipe.analyses.misfit.judgement import LEAST_CORRELATION
+from regpipe.core.arrays import Floats, Ints, at, floats, largest, matvec, norm, vecmat
+from regpipe.core.diagnostics import Curve
 from regpipe.core.distributions import normal_two_sided
 from regpipe.core.evidence import patterns, shifts
 from regpipe.core.evidence.explanation import Explanation, Scatter, correlation
@@ -35,21 +37,20 @@ class BlockEvidence:
     def _written(self) -> Iterator[tuple[Floats, Floats | float]]:
         """The response; and the column behind it, with the slope of the transform. Either may be rounded."""
         yield self.fit.problem.y, 1.0
-        prepared, node = self.block.plan.rows, self.block.plan.design.formula.response
+        prepared, node = self.block.picked, self.block.plan.design.formula.response
         name, *others = node.columns
         if isinstance(node, Column) or others or not self.frame.schema[name].is_numeric():
             return
-        rows, present = self.block.block.rows()
-        rows = np.where(present, rows, rows[:, :1])
+        rows = self.block.rows
         written = self.frame[name].gather(rows.ravel()).cast(pl.Float64).to_numpy().reshape(rows.shape)
-        stretch = np.ptp(prepared.response[rows], axis=1) / np.ptp(written, axis=1)
+        stretch = np.ptp(prepared.response, axis=1) / np.ptp(written, axis=1)
         yield written, np.nan_to_num(stretch, nan=1)
 
     def measures(self) -> dict[str, Floats]:
         block, fit, problem, influence = self.block, self.fit, self.fit.problem, self.block.fit.influence
         least = (self.grain / fit.residual_length) ** 2
         scatter = Scatter(
-            fit.qr.q,
+            fit.qr.span,
             fit.unit_residual,
             problem.root_weight,
             problem.present,
@@ -57,9 +58,9 @@ class BlockEvidence:
             fit.df_residual,
             least,
         )
-        rows, lever = block.block.rows()[0], influence.hat.argmax(axis=1)
+        rows, lever = block.rows, largest(influence.hat)
         found = outliers(scatter, influence)
-        spread_ratio, spread_p = patterns.spread(fit, influence, block.fit.unweighted.q)
+        spread_ratio, spread_p = patterns.spread(fit, influence, block.fit.unweighted)
         located = self._located("outlier", found, rows)
         within, df = block.fit.repeats.share, block.fit.repeats.df
         lack = np.where((df >= LEAST_REPEATS * problem.n) & (within > 1e-20), within, np.nan)
@@ -82,19 +83,23 @@ class BlockEvidence:
         }
 
     def _over_time(self, scatter: Scatter, rows: Ints) -> dict[str, Floats]:
-        fit, found = self.block.fit, {}
+        fit, found, response = self.block.fit, dict[str, Floats](), self.block.picked.response
         found["shift_change"] = np.full(fit.solution.centred.shape, np.nan)
         if self.time and rows.shape[1] >= 2 * shifts.SHORTEST:
-            trend, worst, times = fit.bend.trend, fit.influence.worst_row, self._times(rows)
-            if self.block.plan.model.order_by:
-                found["unbent_correlation"] = correlation(fit.bend.left, scatter.present)
-            else:
+            trend, worst = vecmat(fit.bend.trend, scatter.q), fit.influence.worst_row
+            times = self._times(rows)
+            if not (in_order := self.block.plan.model.order_by):
                 order = np.argsort(np.where(scatter.present > 0, times, np.inf), axis=1, kind="stable")
                 scatter, worst = scatter.in_order(order), (order == worst[:, None]).argmax(axis=1)
                 trend, times = (np.take_along_axis(a, order, axis=1) for a in (trend, times))
-                rows = np.take_along_axis(rows, order, axis=1)
+                rows, response = np.take_along_axis(rows, order, 1), np.take_along_axis(response, order, 1)
             serial = correlation(scatter.residual, scatter.present)
             z, later = patterns.runs(scatter, serial), np.diff(times, axis=1, prepend=np.nan)
+            found["unbent_correlation"] = unbent = np.full(len(serial), np.nan)
+            if in_order and (some := np.flatnonzero(np.abs(serial) >= LEAST_CORRELATION)).size:
+                few = scatter[some]
+                left = Curve(few.q, trend[some], few.root_weight).rest(few.residual)
+                unbent[some] = correlation(left, few.present)
             shift, jump = shifts.shifts(scatter, trend, np.abs(later) > 0, worst, z < IN_RUNS)
             found |= self._located("shift", shift, rows) | {
                 "shift_lasts": floats(shift.end == scatter.n - 1),
@@ -104,7 +109,7 @@ class BlockEvidence:
                 "correlation": serial,
                 "serial_p": np.where(self.scattered, normal_two_sided(z), np.nan),
             }
-        run = longest_run(scatter, self.block.plan.rows.response[rows])
+        run = longest_run(scatter, response)
         return found | {
             "stuck_length": run["length"],
             "stuck_ties": run["ties"],

@@ -23,12 +23,13 @@ def _name_column(model: ModelConfig, columns: Sequence[ColumnReading]) -> str | 
     return time_column(model, columns) or next(iter(predictors), None)
 
 
-def name_columns(model: ModelConfig, columns: Sequence[ColumnReading], rows: pl.DataFrame) -> list[pl.Expr]:
-    chosen = {
-        "time": time_column(model, columns),
-        "name": ".id" if ".id" in rows.columns else _name_column(model, columns),
-    }
-    return [(pl.col(name) if name else pl.lit(None, pl.String)).alias(role) for role, name in chosen.items()]
+def name_columns(model: ModelConfig, columns: Sequence[ColumnReading], rows: pl.DataFrame) -> list[pl.Series]:
+    """Each row's number, time and name; empty where there is no such column."""
+    name = ".id" if ".id" in rows.columns else _name_column(model, columns)
+    return [
+        rows[each] if each else pl.Series(dtype=pl.String)
+        for each in (".row", time_column(model, columns), name)
+    ]
 
 
 @dataclass(frozen=True)

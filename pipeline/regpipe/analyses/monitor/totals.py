@@ -31,11 +31,10 @@ def measured(response: Node, name: Callable[[Node], str] = str) -> str:
 def baseline_measures(block: FittedBlock) -> dict[str, Floats]:
     """Under Huber the residuals are the clipped ones, so a wild row hides no serial correlation."""
     fit, problem = block.fit.solution, block.fit.solution.problem
-    rows, _ = block.block.rows()
     lagged = dot(fit.unit_residual[:, 1:], fit.unit_residual[:, :-1])
     return {
         "rho": np.where(lagged > 0, lagged, 0),
-        "mean_response": dot(block.plan.rows.response[rows], problem.present) / problem.n,
+        "mean_response": dot(block.picked.response, problem.present) / problem.n,
         "mean_variance": dot(1 / (problem.weight + (1 - problem.present)), problem.present) / problem.n,
     }
 
@@ -65,12 +64,12 @@ class Totals:
         @np.errstate(all="ignore")
         def add_up(task: tuple[Shape, Block]) -> None:
             shape, block = task
-            (rows, present), groups = block.rows(), block.groups
+            rows, present, groups = block.rows(), block.present(), block.groups
             ones, line = floats(present), fits.line(groups)
             running = np.cumsum(resid[rows] * ones, axis=1)
             cusum[np.where(present, rows, len(resid))] = running
             actual[groups], difference[groups] = dot(prepared.response[rows], ones), running[:, -1]
-            x = prepared.ingredients.matrix(shape.slots, rows).less(line.centre[..., None])
+            x = prepared.ingredients.at(shape.slots, rows).less(line.centre)
             along = vecmat(dot(x, ones[:, None]), line.basis) * ~np.isnan(line.centred)
             own = ones if prepared.weights is None else 1 / prepared.weights[rows]
             variance[groups] = dot(own, ones) + dot(along, along)

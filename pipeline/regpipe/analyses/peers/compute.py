@@ -1,5 +1,6 @@
 """Estimates that are far from the other groups', or far less certain."""
 
+import numpy as np
 import polars as pl
 
 from regpipe.analyses.computation import Computation, Frames, Output
@@ -7,6 +8,7 @@ from regpipe.analyses.findings import Found, found, is_common, shared
 from regpipe.analyses.fleet import Fleet
 from regpipe.analyses.focus import in_focus
 from regpipe.analyses.standing_out import MOST_URGENT, NORMAL_IQR, SET, Fellows
+from regpipe.core.arrays import defined
 from regpipe.core.distributions import t_two_sided
 from regpipe.errors import did_you_mean
 from regpipe.model.design import Design
@@ -20,6 +22,7 @@ FAR_OUT = 3  # Tukey's outer fences, in interquartile ranges beyond the quartile
 GROSS_INFLATION = 1.5  # of sigma: the misfit holds over half the scatter
 FAR_LESS_CERTAIN = 6  # times the usual standard error
 APART, SURELY_APART = 50, 5  # times the median distance from the median; and its own errors
+LEAST_T = 1.95  # below it p is over 0.05, and only counts as one more test
 IQR_EFFICIENCY = 0.37  # for a normal spread, against the standard deviation
 
 
@@ -89,7 +92,10 @@ def _with_peers(coefficients: pl.DataFrame, design: Design) -> pl.DataFrame:
         df=(own + between) ** 2
         / (own**2 / pl.col("df_tests") + between**2 / (IQR_EFFICIENCY * pl.col("peers"))),
     ).with_columns(pl.col("df").fill_nan(1))
-    return slopes.with_columns(p=nulled(t_two_sided(test["t"].to_numpy(), test["df"].to_numpy())))
+    t, df = test["t"].to_numpy(), test["df"].to_numpy()
+    p, far = defined((df > 0) & ~np.isnan(t), np.ones(len(t))), np.flatnonzero(np.abs(t) >= LEAST_T)
+    p[far] = t_two_sided(t[far], df[far])
+    return slopes.with_columns(p=nulled(p))
 
 
 def _unlike_others(slopes: pl.DataFrame, cutoff: float) -> Found:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import itemgetter
 
 import numpy as np
 import polars as pl
@@ -98,7 +99,9 @@ class CommonDesign:
 
         @np.errstate(all="ignore")
         def pool_block(block: Block) -> tuple[Ints, pooling.Pools]:
-            problem = rows.problem(self.slots, self.tolerance, *block.rows())
+            problem = rows.picked(itemgetter(block.rows())).problem(
+                self.slots, self.tolerance, block.present()
+            )
             return _by_set(block.groups, pooling.pools(problem), sets)
 
         tasks = list(blocks(plan.usable, groups, len(self.slots)))

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from regpipe.core.arrays import Flags, Floats, Ints, dot, matmul, matvec, vecmat
+from regpipe.core.arrays import Flags, Floats, Ints, Matrix, gram, in_order, matvec, vecmat
+from regpipe.core.diagnostics import durbin_watson
 
 RIDGE = 1e-10  # leaves alone a coefficient of which the rows that are kept say nothing
 
@@ -15,13 +16,14 @@ RIDGE = 1e-10  # leaves alone a coefficient of which the rows that are kept say 
 class ByGroup:
     """Arrays whose first axis is the group, so that a dear step can be taken for a few groups alone."""
 
-    def only(self, groups: Flags | Ints) -> Self:
-        return type(self)(*(getattr(self, each.name)[groups] for each in fields(self)))
+    def __getitem__(self, groups: Flags | Ints) -> Self:
+        arrays = (getattr(self, each.name) for each in fields(self))
+        return type(self)(*(None if each is None else each[groups] for each in arrays))
 
 
 @dataclass(frozen=True)
 class Scatter(ByGroup):
-    q: Floats  # the design's orthonormal columns
+    q: Matrix  # the design's orthonormal columns
     residual: Floats  # weighted, and of length 1
     root_weight: Floats
     present: Floats
@@ -34,7 +36,7 @@ class Scatter(ByGroup):
             name: np.take_along_axis(getattr(self, name), order, axis=1)
             for name in ("residual", "root_weight", "present")
         }
-        return replace(self, q=np.take_along_axis(self.q, order[:, None], axis=2), **rows)
+        return replace(self, q=in_order(self.q, order), **rows)
 
     def log_p(self, left: Floats, terms: Floats | float, log_tries: Floats | float) -> Floats:
         """The F test of further terms that leave this share, with Bonferroni's correction for the search."""
@@ -42,14 +44,13 @@ class Scatter(ByGroup):
         left = np.clip(left, df * self.least, 1)
         # The tail's leading term stands in where it is plainly large, and where it would underflow.
         log_p = df / 2 * np.log(left)
-        exact = (log_p + log_tries < 0) & (log_p > -600)
+        exact = np.flatnonzero((log_p + log_tries < 0) & (log_p > -600) & (terms != 2))  # for 2 it is all
         log_p[exact] = np.log(special.betainc(df[exact] / 2, (self.df - df)[exact] / 2, left[exact]))
         return np.where(df >= 1, np.minimum(log_p + log_tries, 0), np.nan)
 
     def refit(self, kept: Floats, residual: Floats) -> tuple[Floats, Floats]:
         """On the kept rows alone: the change to the fit, along `q`, and every row's new residual."""
-        q = self.q * kept[:, None]
-        change = solved(matmul(q, q.mT), matvec(q, residual))
+        change = solved(gram(self.q, kept), matvec(self.q, residual * kept))
         return change, residual - vecmat(change, self.q)
 
 
@@ -70,13 +71,12 @@ class Explanation(ByGroup):
             getattr(self, each.name)[groups[surer]] = getattr(other, each.name)[surer]
 
 
-def solved(gram: Floats, products: Floats) -> Floats:
+def solved(square: Floats, products: Floats) -> Floats:
     """Normal equations, for columns no longer than 1."""
-    solution = np.linalg.solve(gram + RIDGE * np.eye(gram.shape[1]), products[..., None])
+    solution = np.linalg.solve(square + RIDGE * np.eye(square.shape[1]), products[..., None])
     return np.asarray(solution[..., 0], np.float64)
 
 
 def correlation(residual: Floats, present: Floats) -> Floats:
     """Of neighbouring rows, from Durbin and Watson's statistic."""
-    steps = np.diff(residual, axis=1) * present[:, 1:]
-    return 1 - dot(steps, steps) / dot(residual, residual) / 2
+    return 1 - durbin_watson(residual, present) / 2

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from regpipe.core.arrays import Flags, Floats, Ints, at, dot, floats, matmul
+from regpipe.core.arrays import Flags, Floats, Ints, at, dot, floats, gram, matvec, of_row
 from regpipe.core.evidence.explanation import RIDGE, Explanation, Scatter
 from regpipe.core.influence import Influence
 
@@ -16,20 +16,20 @@ SKEWED, HEAVY = 0.9, 4.5  # a skewness and a kurtosis that call for the trimmed 
 
 def outliers(scatter: Scatter, rows: Influence) -> Explanation:
     """The worst row alone, or a set of rows where that is the surer explanation."""
-    worst, each = rows.worst_row, np.arange(len(scatter.n))
+    worst = rows.worst_row
     hat = at(rows.hat, worst)
     miss = at(scatter.residual, worst) / (1 - hat)
     left = 1 / (1 + rows.worst_t**2 / (scatter.df - 1))
     # A row of high leverage is marked out beforehand, so it is not the worst of many tries.
     log_p = scatter.log_p(left, 1, np.log(np.where(hat >= HIGH_LEVERAGE, 2, scatter.n)))
-    change = -scatter.q[each, :, worst] * miss[:, None]
-    found = Explanation(left, np.ones(len(each)), log_p, floats(worst), floats(worst), miss, change)
+    change = -of_row(scatter.q, worst) * miss[:, None]
+    found = Explanation(left, np.ones(len(worst)), log_p, floats(worst), floats(worst), miss, change)
 
     square = scatter.residual**2
     skewed = np.abs(dot(square, scatter.residual)) * np.sqrt(scatter.n) > SKEWED
     heavy = dot(square, square) * scatter.n > HEAVY
     if (suspect := np.flatnonzero((skewed | heavy) & (scatter.df >= 5))).size:
-        found.improve(suspect, _as_a_set(scatter.only(suspect), rows.hat[suspect]))
+        found.improve(suspect, _as_a_set(scatter[suspect], rows.hat[suspect]))
     return found
 
 
@@ -57,7 +57,7 @@ def _without(scatter: Scatter, aside: Flags, residual: Floats) -> Explanation:
     sets = -np.log(scatter.n + 1) - special.betaln(scatter.n - count + 1, count + 1)
     log_p = np.where(count > 0, scatter.log_p(left, count, sets), 0)
     worst = np.abs(residual * aside).argmax(axis=1)
-    change = -dot(scatter.q, residual[:, None])
+    change = -matvec(scatter.q, residual)
     return Explanation(left, count, log_p, floats(worst), floats(worst), at(residual, worst), change)
 
 
@@ -65,10 +65,8 @@ def without_stretch(scatter: Scatter, first: Floats, last: Floats) -> Floats:
     """The change to the fit, along `q`; NaN where the other rows do not settle every coefficient."""
     place = np.arange(scatter.present.shape[1])
     kept = scatter.present * ((place < first[:, None]) | (place > last[:, None]))
-    q = scatter.q * kept[:, None]
-    aliased = dot(scatter.q, scatter.q) < 0.5
-    gram = matmul(q, q.mT) + aliased[..., None] * np.eye(q.shape[1])
-    settled = np.linalg.eigvalsh(np.nan_to_num(gram))[:, :1] > 1e4 * RIDGE
+    lost = gram(scatter.q, scatter.present - kept)
+    settled = np.linalg.eigvalsh(np.nan_to_num(lost))[:, -1:] < 1 - 1e4 * RIDGE
     return np.where(settled, scatter.refit(kept, scatter.residual)[0], np.nan)
 
 

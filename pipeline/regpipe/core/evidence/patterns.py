@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from regpipe.core.arrays import EPSILON, Floats, at, defined, dot, matvec, mean, norm, vecmat
+from regpipe.core.arrays import EPSILON, Floats, at, defined, dot, matvec, mean, norm, roughness, vecmat
 from regpipe.core.diagnostics import Bend
 from regpipe.core.distributions import f_upper
 from regpipe.core.evidence.explanation import Scatter
 from regpipe.core.influence import Influence
-from regpipe.core.qr import new_direction
+from regpipe.core.qr import QR, new_direction
 from regpipe.core.solve import Solution
 
 DECIMAL_STEPS = 10.0 ** -np.arange(7)
@@ -35,12 +35,10 @@ def bend(fit: Solution, scatter: Scatter, reset: Bend) -> tuple[Floats, Floats, 
 
     The curve is along the fitted values or, where that is surer, along one of several predictors.
     """
-    problem, left = fit.problem, dot(reset.left, reset.left)
+    problem, left = fit.problem, reset.left
     terms, log_p = np.full(len(left), 2.0), scatter.log_p(left, 2, 0)
-    first = int(problem.intercept)
-    if (predictors := scatter.q.shape[1] - first) < 2:
+    if (predictors := scatter.q.shape[1] - problem.intercept) < 2 or not (squares := problem.curvable()).size:
         return left, terms, log_p
-    squares = problem.centred_x()[:, first:]
     squares /= norm(squares).clip(1e-300)[..., None]
     squares *= squares / (problem.root_weight + (1 - problem.present))[:, None]
     best = np.nan_to_num(np.abs(dot(squares, scatter.residual[:, None])) / norm(squares)).argmax(axis=1)
@@ -51,25 +49,29 @@ def bend(fit: Solution, scatter: Scatter, reset: Bend) -> tuple[Floats, Floats, 
     return np.where(surer, own, left), terms - surer, np.where(surer, own_log_p, log_p)
 
 
-def spread(fit: Solution, rows: Influence, q: Floats) -> tuple[Floats, Floats]:
+def spread(fit: Solution, rows: Influence, qr: QR) -> tuple[Floats, Floats]:
     """An F test of √|standardized residual| on the predictors, which a scale-location plot shows.
 
     Unlike squared residuals these are near normal, so the test holds far into the tail and one outlier
     cannot set it off. The ratio compares the rows predicted to be noisier than average with the rest.
     """
-    present = fit.problem.present
+    present, q, df = fit.problem.present, qr.span, fit.df_model
     if not fit.problem.intercept:
-        q = np.concatenate([q, new_direction(q, np.copy(present))[:, None]], axis=1)
-    df = fit.df_model if fit.problem.intercept else np.rint(dot(q, q).sum(axis=1)) - 1
+        level = new_direction(q, np.copy(present))
+        df = qr.kept.sum(axis=1) + np.rint(dot(level, level)) - 1
     # A row counts for 1 − hat: the two residuals of a pair mirror each other, and are one observation.
     worth = present - rows.hat
     size = np.abs(rows.std_resid)
     size[np.isnan(size)] = 0
     root = np.sqrt(size)
-    root = (root - mean(root, worth, fit.df_residual)[:, None]) * np.sqrt(worth)
+    root -= mean(root, worth, fit.df_residual)[:, None]
+    root *= np.sqrt(worth)
     along = matvec(q, root)
-    explained, df_residual = dot(along, along), fit.df_residual - df - 1
-    noisier = worth * (vecmat(along, q) > 0)
+    explained, predicted, df_residual = dot(along, along), vecmat(along, q), fit.df_residual - df - 1
+    if not fit.problem.intercept:
+        explained += (more := dot(level, root)) ** 2
+        predicted += level * more[:, None]
+    noisier = np.multiply(worth, predicted > 0, out=predicted)
     count, total = dot(noisier, present), dot(size, noisier)
     statistic = explained / df / ((dot(root, root) - explained) / df_residual)
     ratio = total / count / ((dot(size, worth) - total) / (fit.df_residual - count))
@@ -78,7 +80,6 @@ def spread(fit: Solution, rows: Influence, q: Floats) -> tuple[Floats, Floats]:
 
 def runs(scatter: Scatter, correlation: Floats) -> Floats:
     """Durbin-Watson, standardized by its exact mean for this design and its variance for a smooth one."""
-    df, steps = scatter.df, np.diff(scatter.q, axis=2) * scatter.present[:, None, 1:]
-    roughness = dot(steps, steps)
-    expected = (2 * (scatter.n - 1) - dot(roughness, np.ones_like(roughness))) / df
+    df = scatter.df
+    expected = (2 * (scatter.n - 1) - roughness(scatter.q, scatter.present)) / df
     return (2 - 2 * correlation - expected) / np.sqrt(4 * (df - 1) / (df * (df + 2)))

@@ -1,7 +1,7 @@
 """A change in time: a step or a stretch that ends, perhaps with a new slope. Rows are in time order.
 
 Each is a further column that is zero outside some rows. What it explains follows from running sums, so
-all places are tried at the cost of a few passes. A place is the gap before a row: 0 to `rows`.
+all places are tried at the cost of a few passes.
 """
 
 from dataclasses import dataclass
@@ -10,36 +10,13 @@ import numpy as np
 
 from regpipe.core.arrays import Flags, Floats, Ints, at, dot, floats, matmul, matvec, vecmat
 from regpipe.core.distributions import t_two_sided
-from regpipe.core.evidence.explanation import ByGroup, Explanation, Scatter, correlation, solved
+from regpipe.core.evidence.explanation import Explanation, Scatter, correlation, solved
 from regpipe.core.evidence.outliers import without_stretch
+from regpipe.core.evidence.running import RunningSums, running
 
 SHORTEST = 3  # rows; `_jump` takes the medians of as many
 SURE_JUMP = 0.01
 WORTH_A_SEARCH = 3  # standard errors
-
-
-@dataclass(frozen=True)
-class RunningSums(ByGroup):
-    """Of a column's products, over the rows before each place."""
-
-    residual: Floats
-    itself: Floats
-    q: Floats
-
-    @classmethod
-    def of(cls, scatter: Scatter, column: Floats) -> "RunningSums":
-        return cls(*map(_running, (scatter.residual * column, column * column, scatter.q * column[:, None])))
-
-    def since(self, place: Ints) -> "RunningSums":
-        each = np.arange(len(place))
-        return RunningSums(
-            *(a - a[each, ..., place][..., None] for a in (self.residual, self.itself, self.q))
-        )
-
-    def free(self) -> Floats:
-        """The squared length of what the design leaves of the column; NaN if that is only rounding."""
-        free = np.abs(self.itself) - _inner(self.q, self.q)
-        return np.where(free > 1e-9 * np.abs(self.itself), free, np.nan)
 
 
 @dataclass(frozen=True)
@@ -65,11 +42,11 @@ def shifts(
     start = _other_end(level, n, allowed)
     found = _explanation(scatter, start, n, allowed, [scatter.root_weight], tries=scatter.n)
 
-    turning = np.abs(_running(scatter.residual * trend)).max(axis=1) * np.sqrt(scatter.n) * 2
+    turning = np.abs(running(scatter.residual, trend)).max(axis=1) * np.sqrt(scatter.n) * 2
     stepping = np.sqrt((1 / found.left - 1) * scatter.df)
     suspect = np.flatnonzero((in_runs | (np.fmax(turning, stepping) > WORTH_A_SEARCH)) & allowed.any(axis=1))
     if suspect.size:
-        few, level, places = scatter.only(suspect), level.only(suspect), allowed[suspect]
+        few, level, places = scatter[suspect], level[suspect], allowed[suspect]
         for guess in (start[suspect], worst[suspect]):
             ends = _stretch(level, guess, places)
             found.improve(suspect, _explanation(few, *ends, places, [few.root_weight], few.n**2))
@@ -81,7 +58,7 @@ def shifts(
     # Where a series also wanders, the scans follow that, and a sure jump is the better guide.
     elsewhere = (jump.place != found.place) & (jump.place != found.end + 1)
     if (led := np.flatnonzero(elsewhere & (jump.p_value < SURE_JUMP))).size:
-        few = scatter.only(led)
+        few = scatter[led]
         step = _explanation(few, jump.place[led], n[led], allowed[led], [few.root_weight], few.n)
         found.log_p[led[np.isfinite(step.left)]] = np.inf
         found.improve(led, step)
@@ -89,7 +66,7 @@ def shifts(
     # One further slope stands for a change in any of several, so only the other rows tell what held before.
     if (turned := np.flatnonzero(found.terms == 2)).size:
         stretch = found.place[turned], found.end[turned]
-        found.change[turned] = without_stretch(scatter.only(turned), *stretch)
+        found.change[turned] = without_stretch(scatter[turned], *stretch)
     return found, jump
 
 
@@ -128,8 +105,8 @@ def _turning_point(
     scatter: Scatter, level: RunningSums, slope: RunningSums, trend: Floats, allowed: Flags
 ) -> Ints:
     n = scatter.n.astype(np.intp)
-    level, slope, both = level.since(n), slope.since(n), _running(trend * scatter.root_weight)
-    shared, free = at(both, n)[:, None] - both - _inner(level.q, slope.q), level.free()
+    level, slope, both = level.since(n), slope.since(n), running(trend, scatter.root_weight)
+    shared, free = at(both, n)[:, None] - both - level.shared(slope), level.free()
     beyond = (slope.residual - shared / free * level.residual) ** 2
     own = slope.free() - shared**2 / free
     return _best(level.residual**2 / free + beyond / own, allowed & (own > -1e-9 * slope.itself))
@@ -142,7 +119,7 @@ def _explanation(
     inside = (place >= start[:, None]) & (place < stop[:, None])
     added = np.stack([column * inside for column in columns], axis=1)
     added /= np.sqrt(dot(added, added)).clip(1e-300)[..., None]
-    along = matmul(added, scatter.q.mT)
+    along = np.stack([matvec(scatter.q, each) for each in added.swapaxes(0, 1)], axis=1)
     coefficients = solved(matmul(added, added.mT) - matmul(along, along.mT), matvec(added, scatter.residual))
     change, offset = -vecmat(coefficients, along), vecmat(coefficients, added)
     residual = scatter.residual - offset - vecmat(change, scatter.q)
@@ -155,19 +132,6 @@ def _explanation(
     amount = dot(offset, weight) / dot(weight, weight)
     terms = np.full(len(left), float(len(columns)))
     return Explanation(left, terms, log_p, floats(start), floats(stop - 1), amount, change)
-
-
-def _running(values: Floats) -> Floats:
-    sums = np.zeros((*values.shape[:-1], values.shape[-1] + 1))
-    np.cumsum(values, axis=-1, out=sums[..., 1:])
-    return sums
-
-
-def _inner(a: Floats, b: Floats) -> Floats:
-    total = a[:, 0] * b[:, 0]
-    for column in range(1, a.shape[1]):
-        total += a[:, column] * b[:, column]
-    return total
 
 
 def _best(gain: Floats, allowed: Flags) -> Ints:

@@ -19,7 +19,9 @@ def sketch(fit: Solution, identity: NDArray[np.uint64]) -> Floats:
     bits = np.unpackbits(identity.astype("<u4", order="C").view(np.uint8), axis=1).reshape(
         *identity.shape, DRAWS
     )
-    q = fit.qr.q.astype(np.float32, order="C")
+    if not isinstance(span := fit.qr.span, np.ndarray):
+        return matmul(fit.r_inverse, np.stack([span.matvec(2.0 * bits[..., k] - 1) for k in range(DRAWS)], 2))
+    q = span.astype(np.float32, order="C")
     along = np.stack([q @ bits[..., k : k + 8].astype(np.float32) for k in range(0, DRAWS, 8)], axis=2)
     signed = 2 * along.reshape(*q.shape[:2], DRAWS) - q.sum(axis=2, keepdims=True)
     return matmul(fit.r_inverse, signed.astype(np.float64))

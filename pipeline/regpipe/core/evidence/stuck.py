@@ -22,5 +22,5 @@ def longest_run(scatter: Scatter, y: Floats) -> dict[str, Floats]:
     by_chance = scatter.n * (ties / (scatter.n - length + 1)) ** (length - 1)
     first, end = floats(last - length + 1), floats(last)
     if (long := np.flatnonzero((length >= SHORTEST_RUN) & (by_chance < 0.01))).size:
-        change[long] = without_stretch(scatter.only(long), first[long], end[long])
+        change[long] = without_stretch(scatter[long], first[long], end[long])
     return {"length": floats(length), "ties": floats(ties), "place": first, "end": end, "change": change}

@@ -1,0 +1,64 @@
+"""Fetches rows for several blocks together, and puts their results back together.
+
+A block's rows lie all over the table. Block by block, each would pull every column through the processor's
+cache again; column by column, each is pulled through once.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regpipe.core.arrays import SHORT, Floats, Value, at
+from regpipe.core.blocks import BLOCK_CELLS, Block
+from regpipe.engine.threads import in_threads
+
+CELLS_FOR_A_THREAD = 4 * BLOCK_CELLS
+
+
+def in_waves(blocks: Sequence[Block], threads: int) -> Iterator[slice]:
+    """Runs of blocks that keep every thread busy, in a bounded amount of memory."""
+    first, cells = 0, 0
+    for end, block in enumerate(blocks, 1):
+        cells += block.cells
+        if end == len(blocks) or (end - first >= threads and cells >= threads * CELLS_FOR_A_THREAD):
+            yield slice(first, end)
+            first, cells = end, 0
+
+
+class Wave:
+    def __init__(self, blocks: Sequence[Block], threads: int) -> None:
+        self._blocks, self._edges = blocks, np.cumsum([0, *(len(each.groups) * each.size for each in blocks)])
+        self._threads = threads if self._edges[-1] > 2**16 else 1
+        self._fetched: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        self.rows = np.empty(self._edges[-1], np.intp)
+        in_threads(lambda n: blocks[n].rows(self.share(n, self.rows)), range(len(blocks)), self._threads)
+
+    def share(self, number: int, fetched: NDArray[Value]) -> NDArray[Value]:
+        """A block's part of a column that was fetched: (groups, rows)."""
+        size = self._blocks[number].size
+        order: Literal["F", "C"] = "F" if size <= SHORT else "C"
+        return fetched[self._edges[number] : self._edges[number + 1]].reshape(-1, size, order=order)
+
+    def fetch(self, column: NDArray[Value]) -> NDArray[Value]:
+        if id(column) in self._fetched:
+            return self._fetched[id(column)][1]
+        fetched = np.empty(len(self.rows), column.dtype)
+        self._fetched[id(column)] = column, fetched
+        pieces = list(zip(*(np.array_split(a, self._threads) for a in (self.rows, fetched)), strict=True))
+        # No row number needs wrapping, but the default mode makes a copy.
+        in_threads(lambda piece: column.take(piece[0], out=piece[1], mode="wrap"), pieces, self._threads)
+        return fetched
+
+    def put_back(self, results: Mapping[int, Mapping[str, Floats]], columns: Mapping[str, Floats]) -> None:
+        """`results` are by a block's number."""
+
+        def put(name: str) -> None:
+            for number, own in results.items():
+                rows, last = self.share(number, self.rows), self._blocks[number].counts - 1
+                columns[name][rows] = own[name]
+                if last.min() + 1 < rows.shape[1]:  # the padding has that row's number too
+                    columns[name][rows[:, -1]] = at(own[name], last)
+
+        in_threads(put, list(columns), self._threads)
