@@ -32,7 +32,7 @@ def run(config: Config, output: OutputFolder, console: Console, rendering: bool,
 
         deliver.check_settings(config)
         console.warn(*deliver.notices(config))
-    with start_workers(config.compute) as workers:
+    with start_workers(config.compute, rendering) as workers:
         with output.draft() as draft:
             saved, failures = _fit(config, draft, output.baseline(), workers, console, trial=not delivering)
             headline, attention = (judged := verdict(saved, limit=0)).recorded
@@ -130,7 +130,7 @@ def _replace_reports(
 @contextmanager
 def passing_fit(config: Config, console: Console) -> Iterator[SavedRun]:
     """A fit in a temporary folder, for the commands that only print."""
-    with passing_folder(config) as folder, start_workers(config.compute) as workers:
+    with passing_folder(config) as folder, start_workers(config.compute, rendering=False) as workers:
         bare = config.model_copy(update={"output": config.output.model_copy(update={"tables": ()})})
         with OutputFolder(bare.located(config.file, folder)).draft() as draft:
             yield _fit(bare, draft, None, workers, console, trial=True)[0]

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from regpipe.cli.arguments import parse
 from regpipe.cli.failures import describe, stop_cleanly_on_signals
-from regpipe.cli.startup import defer_unused_imports, lean_process
+from regpipe.cli.startup import defer_unused_imports, run_lean
 from regpipe.engine.console import Console
 from regpipe.errors import CheckError, DeliveryError
 
@@ -28,8 +28,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     stop_cleanly_on_signals()
-    with lean_process():
-        sys.exit(execute(sys.argv[1:]))
+    run_lean(lambda: execute(sys.argv[1:]))
 
 
 def execute(words: Sequence[str]) -> int:

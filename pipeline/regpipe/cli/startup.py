@@ -1,23 +1,31 @@
 """Spares a command the time that its libraries spend on what it never uses. A small job is mostly imports."""
 
+import atexit
 import gc
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module, util
+from typing import NoReturn
 
 SPECIAL = "scipy.special"
+_exit_codes: list[int] = []
 
 
-@contextmanager
-def lean_process() -> Iterator[None]:
+def run_lean(command: Callable[[], int]) -> NoReturn:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # it would search every installed package
     gc.set_threshold(400_000)  # imports make many objects and no garbage
-    try:
-        yield
-    finally:
-        gc.freeze()  # the process is about to end, so a last sweep gains nothing
+    _exit_codes.append(code := command())
+    sys.exit(code)
+
+
+@atexit.register  # before the libraries register theirs, so it runs after them
+def _skip_teardown() -> None:
+    """Python would go on to free every module, object by object."""
+    if _exit_codes:
+        print(end="", flush=True)
+        os._exit(_exit_codes[-1])
 
 
 def defer_unused_imports() -> None:

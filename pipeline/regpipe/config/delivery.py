@@ -1,16 +1,18 @@
 """The sections of the destinations: [email], [archive], [webhook] and [publish]."""
 
 import re
-from email.headerregistry import Address
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, ByteSize, Field, field_serializer, field_validator, model_validator
 
 from regpipe.config.data import without_password
 from regpipe.config.section import OneOrMore, Section, Text
+
+if TYPE_CHECKING:
+    from email.headerregistry import Address
 
 PORTS = {"starttls": 587, "tls": 465, "none": 25}
 _ATOM = r"[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+"
@@ -20,8 +22,10 @@ _ENTRY = re.compile(
 )
 
 
-def parse_addresses(text: str) -> list[Address]:
+def parse_addresses(text: str) -> "list[Address]":
     """`a@x`, `Name <a@x>`, or several, as mail programs list them: apart by commas or semicolons."""
+    from email.headerregistry import Address
+
     if "=?" in text or len(text) > 10_000:  # the mail library would decode =?...?=, line breaks and all
         raise _not_an_address(text[:100])
     addresses, position = [], 0

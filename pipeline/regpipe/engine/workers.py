@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import multiprocessing
 import operator
 import os
 import signal
@@ -10,12 +9,10 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
-from concurrent.futures import Executor, Future, ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
-from multiprocessing.connection import wait
 from typing import TYPE_CHECKING, TypeVar
 
 from regpipe.engine.cluster import Cluster, connect
@@ -68,7 +65,8 @@ def _then_release(function: Callable[[Task], Answer], task: Task) -> Answer:
 
 
 @contextmanager
-def start_workers(compute: "ComputeConfig") -> Iterator[Workers]:
+def start_workers(compute: "ComputeConfig", rendering: bool = True) -> Iterator[Workers]:
+    """On one machine only rendering uses processes, and even an idle pool starts one to watch over it."""
     from regpipe.config.whole import MIN_MEMORY  # not at the top: a worker that draws needs no config
 
     if compute.scheduler:
@@ -76,20 +74,24 @@ def start_workers(compute: "ComputeConfig") -> Iterator[Workers]:
             memory = compute.memory or cluster.memory_per_task or default_memory()
             yield Workers(cluster.threads, cluster.executor, cluster, max(memory, MIN_MEMORY))
     else:
-        with local_processes(usable_workers(compute.workers, compute.memory)) as workers:
+        count = usable_workers(compute.workers, compute.memory)
+        with local_processes(count) if rendering else nullcontext(Workers(count)) as workers:
             yield replace(workers, memory=compute.memory or max(workers.memory, MIN_MEMORY))
 
 
 @contextmanager
 def local_processes(count: int) -> Iterator[Workers]:
-    """Processes start with the first task, so a pool that is never used costs nothing."""
+    """Processes start with the first task."""
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+    from multiprocessing import get_context
+
     if os.name == "nt":
         count = min(count, 61)  # ProcessPoolExecutor refuses more there
     if count == 1:
         yield Workers()
         return
     # A child forked after Polars has started its threads hangs.
-    pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start_worker)
+    pool = ProcessPoolExecutor(count, get_context("spawn"), _start_worker)
     try:
         yield Workers(count, pool)
     except BrokenProcessPool:
@@ -102,13 +104,15 @@ def local_processes(count: int) -> Iterator[Workers]:
 
 def _start_worker() -> None:
     os.environ["POLARS_MAX_THREADS"] = "1"
-    gc.set_threshold(200_000)  # as in `cli.startup`
+    gc.set_threshold(200_000)  # see `cli.startup`
     atexit.register(gc.freeze)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process, and the parent acts on it
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 
 def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        wait([parent.sentinel])
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
+        parent.join()
         os._exit(1)

@@ -23,14 +23,16 @@ def write_csv(batches: Iterable[pl.DataFrame], file: Path) -> None:
         stream.write(codecs.BOM_UTF8)  # without it, Excel takes the file for Windows-1252
         for number, batch in enumerate(batches):
             if number == 0:
-                _shown(pl.DataFrame([batch.columns], orient="row")).write_csv(stream, include_header=False)
-            _shown(batch).write_csv(stream, include_header=False)
+                _shown(pl.DataFrame([batch.columns])).transpose().write_csv(stream, include_header=False)
+            if batch.height:
+                _shown(batch).write_csv(stream, include_header=False)
 
 
 def _shown(table: pl.DataFrame) -> pl.DataFrame:
     shown = pl.DataFrame({str(place): _plain(cells.alias("")) for place, cells in enumerate(table)})
     harmless = shown.lazy().select(pl.col(pl.String).str.contains(HARMLESS).all()).collect()
-    return shown.with_columns(_defused(pl.col(each.name)) for each in harmless if not each.item())
+    defused = [_defused(pl.col(each.name)) for each in harmless if not each.item()]
+    return shown.with_columns(defused) if defused else shown
 
 
 def _plain(cells: pl.Series) -> pl.Series:

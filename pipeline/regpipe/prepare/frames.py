@@ -23,7 +23,7 @@ from regpipe.prepare.table import NO_SHAPING, PreparedTable, open_table
 from regpipe.schema.account import Account, ColumnReading
 from regpipe.schema.roles import Roles
 
-NO_SETTINGS = DataConfig(path=("a frame",))
+NO_SETTINGS = DataConfig.model_construct(path=("a frame",))
 AS_THEY_ARE = {"codes": "keep", "keys": "as-typed", "totals": "keep"}  # for rows that are not measurements
 SHARED_WITH_PREDICT = {"decimal", "date_format", "encoding", "missing", "times", "zones"}
 
