@@ -24,7 +24,7 @@ Settings = TypeVar("Settings")
 Frames = Mapping[str, pl.DataFrame]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Output:
     """What an analysis adds to a run."""
 
@@ -39,7 +39,7 @@ class Output:
     earlier: pl.DataFrame | None = None  # the previous run's findings
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Computation(Generic[Settings]):
     """It keeps no state between steps, which may run on different machines."""
 

@@ -22,7 +22,7 @@ COMMON_SHARE = 0.2  # of a fleet; from about here its quartiles hide a fault
 AS_BEFORE = " The previous run found this too."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Found:
     """Findings of one kind: a row for each, with `.group`, `.urgency` and the figures of its message."""
 

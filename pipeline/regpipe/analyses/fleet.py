@@ -27,7 +27,7 @@ from regpipe.tables.part import Part
 from regpipe.tables.summary import Summary, nothing_fitted, with_keys
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Surroundings:
     """What an analysis may need besides the fit."""
 
@@ -40,7 +40,7 @@ class Surroundings:
     earlier: Iterable[SavedRun] = ()  # the previous run and those before it, opened as they are asked for
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Fleet:
     """Each thing is made when first asked for. Until a table is published, `.group` stands for its keys."""
 

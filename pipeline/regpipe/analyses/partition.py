@@ -51,7 +51,7 @@ def with_samples(last: Computations, samples: Sequence[Sequence[pl.DataFrame]]) 
     return whole
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class AnalysedPart:
     """A fitted partition, and what each analysis makes of it when first asked."""
 

@@ -16,7 +16,7 @@ from regpipe.core.arrays import SHORT, Flags, Ints
 BLOCK_CELLS = 2**20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Segments:
     """Row numbers, one group after another."""
 
@@ -37,7 +37,7 @@ class Segments:
         return Segments.of(self.rows[kept], before[self.starts + self.counts] - before[self.starts])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Block:
     segments: Segments
     groups: Ints

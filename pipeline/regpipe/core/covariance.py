@@ -12,7 +12,7 @@ from regpipe.core.arrays import Floats, Ints, defined, dot, floats, matmul, norm
 from regpipe.core.solve import Solution
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Covariance:
     meat: Floats | None  # None for classical errors, where it is the identity over the residual df
     residual_length: Floats

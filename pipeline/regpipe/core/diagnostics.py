@@ -24,14 +24,14 @@ from regpipe.core.qr import project_out
 from regpipe.core.solve import Solution
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Bend:
     p_value: Floats
     left: Floats  # the share of the residual sum of squares that a curve would leave
     trend: Floats  # the direction of the fitted values, along Q
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Repeats:
     """The scatter among rows that have the same predictors, which no model of those could explain."""
 

@@ -31,7 +31,7 @@ from regpipe.core.qr import QR, decompose
 FEWEST_LEVELS = 24  # with fewer, plain columns are as fast
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class LevelRows:
     level: Ints  # (groups, rows)
     count: int
@@ -58,7 +58,7 @@ class LevelRows:
         return LevelRows(self.level[groups], self.count)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class FactorDesign:
     """It stands in for all `Columns`, which are made only if something asks for them."""
 
@@ -100,7 +100,7 @@ class FactorDesign:
         return FactorDesign(self.others.only(groups), self.is_indicator, self.levels[groups])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class FactorSpan:
     """Q, as its columns' coordinates along the levels and then along `within`."""
 
@@ -161,7 +161,7 @@ class FactorSpan:
         return q
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class FactorProblem(Problem):
     x: FactorDesign  # type: ignore[assignment]
 

@@ -20,7 +20,7 @@ MAX_STEPS, FRESH_EVERY = 1_000, 16
 RIDGE = 1e-14  # keeps every step solvable, and does not move the place where steps end
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Huber:
     pseudo: Problem
     residual: Floats  # weighted by the problem's own weights, if it has any

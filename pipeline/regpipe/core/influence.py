@@ -11,7 +11,7 @@ from regpipe.core.solve import Solution
 LEVERAGE_MARGIN = 1e-14
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Influence:
     hat: Floats
     sigma: Floats  # without the row

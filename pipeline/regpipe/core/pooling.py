@@ -19,7 +19,7 @@ from regpipe.core.qr import decompose, project_out
 TOTALS = ("groups", "rows", "weight", "separate_rank", "separate_rss")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Pools:
     """All that the tests need of each set of groups. Columns are the predictors and then the response."""
 
@@ -33,7 +33,7 @@ class Pools:
     between: Floats  # likewise, of the groups' means around the set's
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class PoolingTest:
     df: Floats
     df_residual: Floats

@@ -10,7 +10,7 @@ from regpipe.core.problem import Columns
 from regpipe.core.solve import Solution
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Predictor:
     centre: Floats
     centred: Floats  # coefficients, with the response's centre in the intercept; NaN where aliased

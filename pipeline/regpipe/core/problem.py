@@ -12,7 +12,7 @@ from regpipe.core.double import Double
 from regpipe.core.qr import QR, decompose
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Columns:
     """A design whose columns lie apart, so that the data's own need no copy."""
 
@@ -39,7 +39,7 @@ class Columns:
         return Columns([column.only(groups) for column in self.each])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Problem:
     x: Columns  # with an intercept, the first column is ones
     y: Floats

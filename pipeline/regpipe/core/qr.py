@@ -23,7 +23,7 @@ ALIAS_TOLERANCE = 1e-13
 PANEL = 32  # columns that are cleared of all earlier ones together, in one matrix product
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class QR:
     span: Matrix  # Q: orthonormal columns; zero where aliased
     r_inverse: Floats  # X @ r_inverse = Q; zero in the rows and columns of aliased terms

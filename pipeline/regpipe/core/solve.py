@@ -26,7 +26,7 @@ ERROR_ALLOWED = 1e-13
 MAX_COLUMNS_TO_REFINE_Q = 100
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Solution:
     problem: Problem
     qr: QR

@@ -25,7 +25,7 @@ class Options:
     huber: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class BlockStatistics:
     by_group: dict[str, Floats]
     by_column: dict[str, Floats]

@@ -15,7 +15,7 @@ PATIENCE = 10  # seconds, for the scheduler to answer and for its first worker t
 MUST_MATCH = ("regpipe", "polars")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Cluster:
     client: Any
 

@@ -26,7 +26,7 @@ Task = TypeVar("Task")
 Answer = TypeVar("Answer")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Workers:
     """Without an executor, tasks run here, one after another."""
 

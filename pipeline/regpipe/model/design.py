@@ -35,7 +35,7 @@ class Slot:
         return {column for variable, _ in self.parts for column in variable.argument.columns}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Shape:
     groups: Ints
     slots: tuple[Slot, ...]
@@ -133,7 +133,7 @@ class Design:
         return [Shape(each, self.slots(level_counts[each[0]].tolist())) for each in alike if each.size]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Ingredients:
     """What design columns are made of, for every row."""
 

@@ -27,7 +27,7 @@ from regpipe.schema.account import ColumnReading
 KEPT_ARRAYS = 10  # of a block's size, besides two for each column
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Plan:
     """Which groups get a fit, and with which columns. Arrays are by group."""
 
@@ -99,7 +99,7 @@ class Task(NamedTuple):
     large: Flags | None  # marks the columns that are not written out
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class FittedBlock:
     plan: Plan
     groups: Ints

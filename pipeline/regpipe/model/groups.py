@@ -21,7 +21,7 @@ STRETCH = 2**17  # rows that stay in the processor's cache
 Numbers = NDArray[np.uint32]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Groups:
     keys: pl.DataFrame  # `.group` and the key columns, a row for each group
     segments: Segments

@@ -15,7 +15,7 @@ from regpipe.model.groups import GROUP, with_own_text
 from regpipe.model.values import level_labels
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Levels:
     table: pl.DataFrame  # `.group` and `.level`, by group and with the reference first
     counts: Ints  # by group

@@ -9,7 +9,7 @@ import polars as pl
 from regpipe.core.arrays import Ints
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Ragged:
     """Where each group's values lie in a flat array that holds one group after another."""
 

@@ -27,7 +27,7 @@ HELD_OUT = ".held_out"  # text here keeps a row out of the fit, and says why
 LARGEST = 1e290  # beyond it sums overflow; such a value is a logger's code for "no reading"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Learned:
     """What a design takes from each group's own rows."""
 
@@ -51,7 +51,7 @@ class Learned:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Prepared:
     values: Values
     learned: Learned

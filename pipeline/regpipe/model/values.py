@@ -55,7 +55,7 @@ def scale_calls(node: Node) -> list[Call]:
     return [each for each in node.walk() if isinstance(each, Call) and each.function == "scale"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Values:
     frame: pl.DataFrame
     group_of_row: Callable[[], Ints]  # costs a pass over the rows, and most formulas never ask

@@ -14,7 +14,7 @@ from regpipe.tables.part import augmented
 from regpipe.tables.summary import Summary
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Job:
     split: Split
     model: ModelConfig

@@ -28,7 +28,7 @@ WORK = Path(".regpipe", "work")
 RENDERED = "rendered"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Draft:
     """A run in the making."""
 

@@ -27,7 +27,7 @@ WORKING = (".row", ".bad", ".id", HELD_OUT)
 INFLUENCE = (".hat", ".sigma", ".cooksd", ".std_resid")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Part:
     frame: pl.DataFrame  # the model's columns under the config's names, and `.row`
     results: FitArrays

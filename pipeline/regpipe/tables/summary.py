@@ -15,7 +15,7 @@ from regpipe.tables.part import Part
 REASONS_NAMED = 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Summary:
     keys: pl.DataFrame  # `.group` and the key columns, under the config's names
     coefficients: pl.DataFrame

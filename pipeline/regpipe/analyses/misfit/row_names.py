@@ -32,7 +32,7 @@ def name_columns(model: ModelConfig, columns: Sequence[ColumnReading], rows: pl.
     ]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class RowNames:
     model: ModelConfig
     columns: Sequence[ColumnReading]

@@ -76,7 +76,7 @@ def _by_set(members: Ints, pools: pooling.Pools, sets: Ints) -> tuple[Ints, pool
     return members[first], pooling.merged(pools, numbers)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class CommonDesign:
     """The design of all rows taken as one group, with an intercept for each group to have."""
 

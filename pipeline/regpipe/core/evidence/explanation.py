@@ -12,7 +12,7 @@ from regpipe.core.diagnostics import durbin_watson
 RIDGE = 1e-10  # leaves alone a coefficient of which the rows that are kept say nothing
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ByGroup:
     """Arrays whose first axis is the group, so that a dear step can be taken for a few groups alone."""
 
@@ -21,7 +21,7 @@ class ByGroup:
         return type(self)(*(None if each is None else each[groups] for each in arrays))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Scatter(ByGroup):
     q: Matrix  # the design's orthonormal columns
     residual: Floats  # weighted, and of length 1
@@ -54,7 +54,7 @@ class Scatter(ByGroup):
         return change, residual - vecmat(change, self.q)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Explanation(ByGroup):
     left: Floats  # the share of the residual sum of squares
     terms: Floats  # the degrees of freedom that it takes

@@ -13,7 +13,7 @@ from regpipe.core.evidence.explanation import ByGroup, Scatter
 from regpipe.core.factor import FactorSpan, LevelRows
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class LevelSums(ByGroup):
     levels: LevelRows
     own: Floats  # each row's product with its level's indicator
@@ -35,7 +35,7 @@ class LevelSums(ByGroup):
         return total
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class RunningSums(ByGroup):
     """Of a column's products, over the rows before each place."""
 

@@ -19,7 +19,7 @@ SURE_JUMP = 0.01
 WORTH_A_SEARCH = 3  # standard errors
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Jump:
     """The largest step from one row to the next that lasts.
 

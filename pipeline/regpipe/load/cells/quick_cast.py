@@ -14,7 +14,7 @@ from regpipe.load.cells.text import MISSING, without_missing
 GLANCE = 200  # cells
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class QuickCast:
     values: pl.Series
     family: Family
