@@ -35,6 +35,11 @@ class Measured:
     peak_mb: float
     seconds: dict[str, float]  # by stage
     wall: float  # seconds from the start of the process to its end
+    busy: float  # processor seconds of the whole machine, over the same time
+
+    @property
+    def total(self) -> float:
+        return sum(self.seconds.values())
 
 
 def readings(million: int) -> pl.DataFrame:
@@ -62,19 +67,23 @@ def peak_bytes(run: psutil.Popen) -> int:
     return peak
 
 
+def busy_seconds() -> float:
+    return (times := psutil.cpu_times()).user + times.system
+
+
 def measure(data: Path, settings: str = "", watched: bool = True) -> Measured:
     with tempfile.TemporaryDirectory(dir=data.parent) as folder:
         config = Path(folder, "meters.toml")
         config.write_text(CONFIG.format(data=f"../{data.name}", budget=BUDGET) + settings)
-        started = time.perf_counter()
+        started, busy = time.perf_counter(), busy_seconds()
         run = psutil.Popen([sys.executable, "-m", "regpipe", "run", "--quiet", str(config)])
         peak = peak_bytes(run) if watched else 0
         run.wait()
-        wall = time.perf_counter() - started
+        wall, busy = time.perf_counter() - started, busy_seconds() - busy
         if run.returncode:
             raise SystemExit(f"regpipe exited {run.returncode}")
         manifest = json.loads(Path(folder, "reports/meters/latest/run.json").read_bytes())
-    return Measured(peak / 1e6, manifest["timings"], wall)
+    return Measured(peak / 1e6, manifest["timings"], wall, busy)
 
 
 @contextmanager
@@ -83,6 +92,7 @@ def cluster(folder: Path, workers: int) -> Iterator[str]:
     from distributed import Client
 
     file = folder / f"scheduler-{workers}.json"
+    file.unlink(missing_ok=True)  # an earlier cluster's
     commands = [["scheduler", "--port", "0"]]
     commands += [["worker", "--nthreads", "1", "--no-nanny", "--local-directory", str(folder)]] * workers
     with ExitStack() as running:
@@ -101,7 +111,7 @@ def cluster(folder: Path, workers: int) -> Iterator[str]:
 
 def stages(measured: Measured) -> str:
     by_stage = ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in measured.seconds.items())
-    return f"{sum(measured.seconds.values()):.1f} s ({by_stage})"
+    return f"{measured.total:.1f} s ({by_stage})"
 
 
 def peaks(folder: Path, sizes: Sequence[int]) -> None:
@@ -117,15 +127,32 @@ def peaks(folder: Path, sizes: Sequence[int]) -> None:
 
 
 def one_worker_against_two(folder: Path, millions: int) -> None:
-    write_data(data := folder / "meters.parquet", millions)
-    found = []
-    for workers in (1, 2):
-        with cluster(folder, workers) as address:
-            found.append(measure(data, f'compute.scheduler = "{address}"\noutput.tables = []\n'))
-        print(f"{millions}M rows on {workers} Dask worker{'s' * (workers > 1)}: {stages(found[-1])}")
-    one, two = (measured.seconds for measured in found)
-    gains = ", ".join(f"{stage} {one[stage] / two[stage]:.2f}x" for stage in one)
-    print(f"Two workers are {sum(one.values()) / sum(two.values()):.2f}x as fast as one ({gains})")
+    """The ratio is that of the stages in `run.json`, from reading to the report, at the best of three runs.
+
+    The workers have done a small job before, so their imports are not in it. Nothing is held to a core:
+    the client, the scheduler and the workers' own helper threads use whatever the machine has free.
+    """
+    write_data(folder / "meters.parquet", millions)
+    write_data(folder / "first.parquet", 2)
+    for million in range(millions):
+        readings(million).write_csv(folder / f"part-{million}.csv")
+    inputs = {"one Parquet file": "meters.parquet", f"{millions} CSV files": "part-*.csv"}
+    for what, name in inputs.items():
+        print(f"{millions}M rows from {what}:")
+        one, two = (on_a_cluster(folder / name, workers) for workers in (1, 2))
+        gains = ", ".join(f"{stage} {one.seconds[stage] / two.seconds[stage]:.2f}x" for stage in one.seconds)
+        print(f"  Two workers are {one.total / two.total:.2f}x as fast as one ({gains})")
+        bound = min(2, psutil.cpu_count() * one.wall / one.busy)
+        print(f"  From start to exit {one.wall / two.wall:.2f}x; these cores allow about {bound:.2f}x")
+
+
+def on_a_cluster(data: Path, workers: int) -> Measured:
+    with cluster(data.parent, workers) as address:
+        settings = f'compute.scheduler = "{address}"\noutput.tables = []\n'
+        measure(data.with_name("first.parquet"), settings)
+        best = min((measure(data, settings, watched=False) for _ in range(3)), key=lambda each: each.total)
+    print(f"  {workers} worker{'s' * (workers > 1)}: {stages(best)}; {best.busy / best.wall:.2f} cores busy")
+    return best
 
 
 def main(sizes: Sequence[int] = (15, 60)) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -12,10 +13,13 @@ from messy_files import write_messy_job
 from regpipe.config import read_config
 from regpipe.config.data import DataConfig
 from regpipe.engine.workers import Workers
-from regpipe.errors import DataError, RegpipeError
-from regpipe.load import source
+from regpipe.errors import RegpipeError
+from regpipe.load import Request, source
 from regpipe.load.guards import overlap
+from regpipe.load.source import IndivisibleError
 from regpipe.load.sources import shares
+from regpipe.load.spool import Spool
+from regpipe.load.survey import Survey
 from regpipe.partitions.budget import Budget
 from regpipe.partitions.split import split
 from regpipe.partitions.store import FolderStore
@@ -96,10 +100,26 @@ def test_midnight_is_seen_between_two_files(tmp_path, files):
     assert "pass midnight" in read(tmp_path, True)[1]
 
 
-def test_a_file_that_is_replaced_between_two_stretches_is_refused(tmp_path):
-    pl.DataFrame({"x": range(500)}).write_parquet(tmp_path / "a.parquet")
-    (first,), (second,) = shares.divided(DataConfig(path="a.parquet"), tmp_path, 2, 1)
-    assert list(shares.read(first, [], tmp_path, tmp_path))
-    pl.DataFrame({"x": range(900)}).write_parquet(tmp_path / "a.parquet")
-    with pytest.raises(DataError, match="changed while it was being read"):
-        list(shares.read(second, [], tmp_path, tmp_path))
+@pytest.fixture
+def halves(tmp_path):
+    """Surveys the next half of a file."""
+    pl.DataFrame({"x": range(1_000)}).write_parquet(tmp_path / "a.parquet")
+    data, reader = DataConfig(path="a.parquet"), partial(shares.read, folder=tmp_path, scratch=tmp_path)
+    return (
+        Survey(data, Request(), share, reader, Spool(tmp_path))
+        for share in shares.divided(data, tmp_path, 2, 1)
+    )
+
+
+def test_two_versions_of_a_file_are_never_mixed(tmp_path, halves):
+    next(halves)
+    pl.DataFrame({"x": range(5_000)}).write_parquet(tmp_path / "a.parquet")
+    with pytest.raises(IndivisibleError):
+        next(halves)
+
+
+def test_stretches_that_do_not_meet_are_never_merged(halves, monkeypatch):
+    first = next(halves)
+    monkeypatch.setattr(source, "PIECE_BYTES", 300)  # as if the next machine sized the rows otherwise
+    with pytest.raises(IndivisibleError):
+        first.merge(next(halves))

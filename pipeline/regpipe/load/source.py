@@ -60,6 +60,7 @@ class Source:
     bare: dict[int, pl.DataType] = field(default_factory=dict)
     sha256: str = ""
     rows: int = 0
+    skipped: int = 0  # the rows above its stretch
     how: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     head: pl.DataFrame = field(default_factory=pl.DataFrame)  # the first rows of text or a sheet

@@ -49,7 +49,10 @@ class Survey:
                 self._read(source, read, pool)
 
     def merge(self, later: "Survey") -> None:
-        """Takes in the next share, unless that would have named its columns otherwise on knowing these."""
+        """Takes in the next share, unless one reading would have named a column or cut a file otherwise."""
+        goes_on = later.sources[0] == self.sources[-1]  # with the next stretch of that file
+        if goes_on and later.sources[0].skipped != self.sources[-1].rows:
+            raise IndivisibleError
         if later.names != self.names or any(self._own(list(held)) != held for held in later.held.values()):
             raise IndivisibleError
         for ours, theirs in ((self.columns, later.columns), (self.views, later.views)):
@@ -62,7 +65,6 @@ class Survey:
         self.extra_rows |= later.extra_rows
         self.held |= later.held
         self.spools += later.spools
-        goes_on = later.sources[0] == self.sources[-1]  # with the next stretch of that file
         self.sources[-1].rows += later.sources[0].rows * goes_on
         self.sources += later.sources[goes_on:]
 

@@ -1,6 +1,6 @@
 """Load, fit and augment as tasks on partitions of whole groups. A table that fits in memory is one partition.
 
-    split     the input -> `rows/N`, its batches, and `model/N`, their model columns by hash of the group
+    split     each share of the input -> `rows/N`, its batches, and `model/N`, their model columns by hash
     fit       a range of hashes from every `model/N` -> its groups' summary, and `fitted/P`, a result a row
     augment   `rows/N` and its stretch of every `fitted/P` -> `augmented/N`
 

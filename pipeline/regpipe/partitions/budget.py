@@ -21,11 +21,11 @@ PER_ROW_OF_BLOCK = (
 )
 PER_CELL_OF_BLOCK = 95
 
-# A cluster needs many tasks to keep busy. Their number does not follow the workers', so no result can.
+# A cluster needs many tasks to keep busy. Their number does not follow the workers'.
 CLUSTER_PARTITIONS = 256
 FEWEST_ROWS_A_TASK = 1_000_000
-# Shares do follow the workers', since each one ends a batch early, and every partition reads every batch.
-SHARES_A_THREAD, FEWEST_BYTES_A_SHARE, FORCED_SHARES = 1, 8_000_000, 3
+# Shares are one to a thread, since each ends a batch early, and every partition reads from every batch.
+FEWEST_BYTES_A_SHARE, FORCED_SHARES = 8_000_000, 3
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Budget:
 
     def shares(self, threads: int) -> tuple[int, int]:
         """The most that the input is read in, and the least bytes of file in each."""
-        return (FORCED_SHARES, 1) if self.forced_rows else (threads * SHARES_A_THREAD, FEWEST_BYTES_A_SHARE)
+        return (FORCED_SHARES, 1) if self.forced_rows else (threads, FEWEST_BYTES_A_SHARE)
 
     def holds_whole(self, rows: int) -> bool:
         return not (self.forced_rows or self.on_cluster) and rows * self._per_row <= self._room // 2

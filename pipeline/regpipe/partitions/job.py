@@ -13,7 +13,7 @@ from regpipe.engine.workers import Workers
 from regpipe.load.sources.files import expand
 from regpipe.partitions.budget import Budget
 from regpipe.partitions.split import Split, split
-from regpipe.partitions.store import BucketStore, FolderStore, MemoryStore, Store
+from regpipe.partitions.store import MemoryStore, SharedStore, Store
 from regpipe.partitions.tasks import Job
 from regpipe.tables.summary import Summary
 
@@ -35,7 +35,7 @@ class Runner:
         # On one machine a task's threads use every core, and one task at a time has the whole budget.
         return replace(self.workers if self.workers.cluster else Workers(), frees_memory=True)
 
-    def load(self, store: FolderStore | BucketStore) -> Split:
+    def load(self, store: SharedStore) -> Split:
         self.progress.show("Reading the data")
         if self.workers.cluster:
             _require_shared(self.workers.cluster, self.config, store)

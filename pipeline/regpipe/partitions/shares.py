@@ -20,7 +20,7 @@ from regpipe.load.source import IndivisibleError, Source
 from regpipe.load.sources import shares as file_shares
 from regpipe.load.spool import Spool
 from regpipe.load.survey import Survey
-from regpipe.partitions.store import BucketStore, FolderStore
+from regpipe.partitions.store import FolderStore, SharedStore
 from regpipe.prepare import PreparedTable
 from regpipe.schema.account import Account
 
@@ -29,7 +29,7 @@ def read_in_shares(
     config: Config,
     shares: list[list[Source]],
     workers: Workers,
-    pieces: FolderStore | BucketStore,
+    pieces: SharedStore,
     batch_bytes: int,
     use: Callable[[PreparedTable, int], Answer],
 ) -> tuple[list[Answer], Account]:
@@ -59,26 +59,21 @@ def read_in_shares(
 
 
 @contextmanager
-def own_scratch(store: FolderStore | BucketStore) -> Iterator[Path]:
+def own_scratch(store: SharedStore) -> Iterator[Path]:
     """In a task: a folder that no other needs to see."""
-    with tempfile.TemporaryDirectory(
-        dir=store.folder if isinstance(store, FolderStore) else worker_folder()
-    ) as name:
+    near = store.folder if isinstance(store, FolderStore) else worker_folder()
+    with tempfile.TemporaryDirectory(dir=near) as name:
         yield Path(name)
 
 
-def _survey(
-    config: Config, request: Request, pieces: FolderStore | BucketStore, share: list[Source]
-) -> Survey:
+def _survey(config: Config, request: Request, pieces: SharedStore, share: list[Source]) -> Survey:
     spool = Spool(pieces.folder if isinstance(pieces, FolderStore) else pieces)
     with own_scratch(pieces) as scratch:
         read = partial(file_shares.read, folder=config.folder, scratch=scratch)
         return Survey(config.data, request, deepcopy(share), read, spool)
 
 
-def _read_side(
-    source: SourceConfig, request: Request, folder: Path, near: FolderStore | BucketStore
-) -> TypedInput:
+def _read_side(source: SourceConfig, request: Request, folder: Path, near: SharedStore) -> TypedInput:
     with own_scratch(near) as scratch:
         return read_source(source, request, folder, scratch)
 
@@ -94,7 +89,5 @@ def _prepare(
 
 def _hashes() -> list[int]:
     """Groups, joins and overlaps all go by Polars' hashes, which may differ from machine to machine."""
-    probe = pl.DataFrame(
-        {"text": ["a", "a long key " * 30, None], "whole": [1, -1, None], "real": [0.5, 1e9, None]}
-    )
+    probe = pl.DataFrame({"text": ["a", "a long key " * 30], "whole": [-1, None], "real": [0.5, 1e9]})
     return [each for frame in (probe, *map(pl.Series.to_frame, probe)) for each in frame.hash_rows()]

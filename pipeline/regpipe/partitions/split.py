@@ -17,7 +17,7 @@ from regpipe.load.source import IndivisibleError, size_in_memory
 from regpipe.load.sources.shares import divided
 from regpipe.partitions.budget import Budget
 from regpipe.partitions.shares import own_scratch, read_in_shares
-from regpipe.partitions.store import BucketStore, FolderStore, MemoryStore, Store
+from regpipe.partitions.store import MemoryStore, SharedStore, Store
 from regpipe.prepare import PreparedTable, open_table
 from regpipe.schema.account import Account
 from regpipe.tables.part import model_frame
@@ -62,10 +62,9 @@ class Stored:
     computations: Computations = ()
 
 
-def split(config: Config, budget: Budget, store: FolderStore | BucketStore, workers: Workers) -> Split:
-    stored, account = _in_shares(config, budget, store, workers) or workers.run(
-        partial(_in_one, config, budget, store)
-    )
+def split(config: Config, budget: Budget, store: SharedStore, workers: Workers) -> Split:
+    in_one = partial(_in_one, config, budget, store)
+    stored, account = _in_shares(config, budget, store, workers) or workers.run(in_one)
     stored = [each for each in stored if each.batches]
     sizes = pl.concat(each.sizes for each in stored).group_by(HASH).sum().sort(HASH)
     data = Split(
@@ -82,8 +81,9 @@ def split(config: Config, budget: Budget, store: FolderStore | BucketStore, work
 
 
 def _in_shares(
-    config: Config, budget: Budget, store: FolderStore | BucketStore, workers: Workers
+    config: Config, budget: Budget, store: SharedStore, workers: Workers
 ) -> tuple[list[Stored], Account] | None:
+    """None where one task must read it all."""
     most, least_bytes = budget.shares(workers.count)
     shares = workers.run(partial(divided, config.data, config.folder, most, least_bytes)) if most > 1 else []
     if len(shares) < 2:
@@ -98,7 +98,7 @@ def _in_shares(
             pieces.remove()
 
 
-def _in_one(config: Config, budget: Budget, store: FolderStore | BucketStore) -> tuple[list[Stored], Account]:
+def _in_one(config: Config, budget: Budget, store: SharedStore) -> tuple[list[Stored], Account]:
     """Both passes in one task, so the pieces can wait in memory, or on its own disk."""
     with own_scratch(store) as scratch:
         table = open_table(

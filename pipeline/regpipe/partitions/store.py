@@ -97,7 +97,8 @@ class BucketStore:
         return objects_under(self.url, "A compute.scratch on S3", MachineError, opening)
 
 
-Store = MemoryStore | FolderStore | BucketStore
+SharedStore = FolderStore | BucketStore
+Store = MemoryStore | SharedStore
 
 
 def _packing(lasting: bool) -> dict[str, Any]:

@@ -60,7 +60,7 @@ def write_report(
         blank = ReportPart(report, theme, tuple(formats))
         parts = _parts(Subject(run, ModelKind.of(run), labels, groups), config.report, blank)
         # While the first pages are gathered, each worker gets a blank part, and loads its libraries.
-        blanks = [blank] * (1 if workers.cluster else workers.count)
+        blanks = [blank] * workers.count
         for index, made in enumerate(workers.map(make, chain(blanks, _closed(parts, run)))):
             if html and index == 0:  # by now the workers are busy
                 opening, ending = frame(report, theme)

@@ -13,7 +13,7 @@ import polars as pl
 from regpipe.engine.s3 import polars_options
 from regpipe.errors import DataError
 from regpipe.load import source as sources
-from regpipe.load.source import Pieces, Source, Stretch, counting, first_line, size_in_memory
+from regpipe.load.source import Pieces, Source, counting, first_line, size_in_memory
 from regpipe.load.sources.aborts import surviving
 from regpipe.load.sources.python_values import frame_of_dicts
 
@@ -28,24 +28,26 @@ def read_parquet(source: Source, file: Path | str, wanted: Sequence[str]) -> Pie
         if name not in names:
             cell = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
             scan = scan.with_columns(pl.lit(cell, pl.String).alias(name))
-    return _slices(scan, source.stretch)
+    return _slices(source, scan)
 
 
 def read_arrow(source: Source, file: Path, wanted: Sequence[str]) -> Pieces:
     with file.open("rb") as stream:
         is_file = stream.read(6) == b"ARROW1"
     return _slices(
-        pl.scan_ipc(file, glob=False) if is_file else surviving(lambda: pl.read_ipc_stream(file)).lazy()
+        source,
+        pl.scan_ipc(file, glob=False) if is_file else surviving(lambda: pl.read_ipc_stream(file)).lazy(),
     )
 
 
-def _slices(scan: pl.LazyFrame, stretch: Stretch | None = None) -> Pieces:
+def _slices(source: Source, scan: pl.LazyFrame) -> Pieces:
     """Each slice is a query of its own, so the pages that it maps are let go before the next."""
     rows, sample = surviving(scan.select(pl.len()).collect).item(), surviving(scan.head(1_000).collect)
     step = max(1, 8 * sources.PIECE_BYTES * sample.height // max(1, size_in_memory(sample)))
     starts = range(0, rows, step)
-    if stretch:  # of the same pieces that the whole file has
-        starts = starts[round(stretch.start * len(starts)) : round(stretch.end * len(starts))]
+    if stretch := source.stretch:  # of the same pieces that the whole file has
+        first, end = round(stretch.start * len(starts)), round(stretch.end * len(starts))
+        starts, source.skipped = starts[first:end], min(rows, first * step)
     for start in starts or [rows]:
         piece = surviving(scan.slice(start, step).collect)
         if piece.height != min(step, rows - start):

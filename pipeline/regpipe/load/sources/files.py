@@ -155,14 +155,8 @@ def unchanging(file: Path, name: str) -> Iterator[Path]:
     except OSError as error:
         kind = MachineError if isinstance(error, PermissionError) else DataError
         raise kind(f"Cannot read {name}: {error.strerror}.") from None
-    with still(before, version, name):
-        yield file
-
-
-@contextmanager
-def still(before: object, version: Callable[[], object], name: str) -> Iterator[None]:
     try:
-        yield
+        yield file
     except (RegpipeError, OSError):
         if version() == before:
             raise
