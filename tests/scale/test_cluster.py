@@ -199,13 +199,11 @@ def test_a_worker_shapes_the_rows_as_one_machine_does(job, cluster):
 
 
 def test_s3_gives_the_tables_of_a_fit_in_memory(job, cluster, bucket):
-    objects, expected = S3Store(bucket.removeprefix("s3://")), in_memory(job)
+    objects = S3Store(bucket.removeprefix("s3://"))
     objects.put("data.csv", job.folder / "data.csv")
     (job.folder / "data.csv").unlink()
-    job.configure(
-        data={"path": f"{bucket}/data.csv"},
-        compute={"scheduler": cluster.address, "scratch": f"{bucket}/a é"},
-    )
+    expected = in_memory(job.configure(data={"path": f"{bucket}/data.csv"}))
+    job.configure(compute={"scheduler": cluster.address, "scratch": f"{bucket}/a é"})
 
     def keys():
         return [each["path"] for each in objects.list().collect()]
