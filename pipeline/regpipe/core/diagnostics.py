@@ -43,18 +43,17 @@ class Repeats:
 def repeats(fit: Solution, cells: np.ndarray) -> Repeats:
     """Rows with the same predictors share a number in `cells`. Padding repeats a row, and adds no cell."""
     problem, share = fit.problem, np.full(len(cells), np.nan)
-    df = problem.n - count_distinct(cells.astype(np.float32))  # sorts twice as fast, and settles most groups
-    if (some := np.flatnonzero(df)).size:
+    df = problem.n - count_distinct(cells)
+    if (some := np.flatnonzero((df > 0) & (df < fit.df_residual))).size:
         order = np.argsort(own := cells[some], axis=1)
         ordered, first = np.take_along_axis(own, order, axis=1), np.ones(own.shape, bool)
         first[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
-        df[some] = problem.n[some] - np.count_nonzero(first, axis=1)
         cell = np.empty(own.shape, np.intp)
         np.put_along_axis(cell, order, np.cumsum(first).reshape(cell.shape) - 1, axis=1)
         root, residual = problem.root_weight[some], fit.unit_residual[some]
         sums, weights = (np.bincount(cell.ravel(), (root * each).ravel()) for each in (residual, root))
         within = residual - root * (sums / weights)[cell]
-        share[some] = defined((df > 0)[some] & (df < fit.df_residual)[some], dot(within, within))
+        share[some] = dot(within, within)
     terms = fit.df_residual - df
     return Repeats(share, df, f_upper((1 - share).clip(0) / terms / (share / df), terms, df))
 

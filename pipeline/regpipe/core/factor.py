@@ -1,17 +1,16 @@
 """A design with a large factor, whose columns are never written out.
 
-The levels' indicators are orthogonal as they stand. With what they leave of the other columns, they give
-every column a few coordinates in place of its rows, and the usual decomposition runs on those.
+The levels' indicators are orthogonal as they stand, so their part of the decomposition is known. It comes
+first, whatever the formula's order, and the usual one runs on what the levels leave of the other columns.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from regpipe.core import double
 from regpipe.core.arrays import (
-    EPSILON,
     Flags,
     Floats,
     Ints,
@@ -26,9 +25,11 @@ from regpipe.core.arrays import (
 )
 from regpipe.core.double import Double
 from regpipe.core.problem import Columns, Problem
-from regpipe.core.qr import QR, decompose
+from regpipe.core.qr import QR, decompose, project_out
+from regpipe.core.solve import condition_of, needs_refined_q
 
 FEWEST_LEVELS = 24  # with fewer, plain columns are as fast
+NEARLY_ALIASED = 1e6  # a condition number
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -128,22 +129,19 @@ class FactorSpan:
         return self.unit * self.levels.spread(by_level) + vecmat(within, self.within)
 
     def hat(self) -> Floats:
-        by_level, within = np.split(self.coordinates, [self.levels.count], axis=2)
-        hat = self.unit**2 * self.levels.spread(np.einsum("gcl,gcl->gl", by_level, by_level))
-        shared, own = matmul(within.mT, by_level), matmul(matmul(within.mT, within), self.within)
-        for j in range(self.within.shape[1]):
-            hat += self.within[:, j] * (2 * self.unit * self.levels.spread(shared[:, j]) + own[:, j])
+        hat: Floats = self.unit**2 + (self.within**2).sum(axis=1)
         return hat
 
     def gram(self, weight: Floats) -> Floats:
         by_level, within = np.split(self.coordinates, [self.levels.count], axis=2)
-        across = np.stack([self.levels.sums(self.unit * weight * c) for c in self.within.swapaxes(0, 1)], 2)
+        across = np.empty((len(weight), self.levels.count, self.within.shape[1]))
+        for j in range(self.within.shape[1]):
+            across[..., j] = self.levels.sums(self.unit * weight * self.within[:, j])
         mixed = matmul(matmul(by_level, across), within.mT)
         of_levels = matmul(by_level * self.levels.sums(self.unit**2 * weight)[:, None], by_level.mT)
         return of_levels + mixed + mixed.mT + matmul(matmul(within, gram(self.within, weight)), within.mT)
 
     def roughness(self, present: Floats) -> Floats:
-        """As if the design held every level, as all but a few without an intercept do."""
         after, before, same = self.unit[:, 1:], self.unit[:, :-1], np.diff(self.levels.level) == 0
         of_levels = dot(after**2 + before**2 - 2 * after * before * same, present[:, 1:])
         return of_levels + roughness(self.within, present)
@@ -186,27 +184,55 @@ class FactorProblem(Problem):
 
     @cached_property
     def _decomposed(self) -> tuple[QR, Floats]:
-        x, levels, others = self.x, self.x.levels, self._others.centred_x()
-        root_total = np.sqrt(levels.sums(self.weight))
-        unit = self.root_weight / levels.spread(root_total)
-        within, rounding = others.copy(), np.full((others.shape[1],) * 2, 4 * EPSILON)
-        # Twice, since columns that cancel each other magnify what rounding left of the levels.
-        for _ in range(2):
-            size = norm(within)
-            for column in (*within.swapaxes(0, 1),) * 2:
-                column -= unit * levels.spread(levels.sums(unit * column))
-            within = decompose(within, size, rounding).q
-        along_levels = np.empty((*others.shape[:2], levels.count))
-        for j in range(others.shape[1]):
-            along_levels[:, j] = levels.sums(unit * others[:, j])
-        indicators = (np.eye(levels.count) - self._shares[..., None]) * root_total[:, None]
-        small = x.joined(
-            np.concatenate([along_levels, matmul(others, within.mT)], axis=2),
-            np.pad(indicators, ((0, 0), (0, 0), (0, within.shape[1]))),
+        x, first, others, levels = self.x, int(self.intercept), self._others.centred_x(), self.x.levels
+        own, rest = np.flatnonzero(x.is_indicator), np.flatnonzero(~x.is_indicator)[first:]
+        own, lengths, others = np.r_[:first, own], norm(others), others[:, first:]
+        mass = levels.sums(self.weight)
+        unit, along = (
+            self.root_weight / levels.spread(np.sqrt(mass)),
+            np.zeros((*others.shape[:2], levels.count)),
         )
-        lengths = norm(small)
-        qr = decompose(small, self.uncentred_length(lengths), self.tolerance)
-        return replace(qr, span=FactorSpan(levels, unit, within, qr.q)), lengths
+        for j in (*range(len(rest)),) * 2:
+            along[:, j] += (sums := levels.sums(unit * others[:, j]))
+            others[:, j] -= unit * levels.spread(sums)
+        size = self._others.uncentred_length(lengths)[:, first:]
+        within = decompose(others, size, self.tolerance[np.ix_(rest, rest)])
+        of_levels, inverse = _contrasts(mass) if first else (_diagonal(mass**0), _diagonal(mass**-0.5))
+        removed = -matmul(inverse, matmul(of_levels, along.mT))
+
+        groups, columns = len(mass), len(x.is_indicator)
+        coordinates = np.zeros((groups, columns, levels.count + len(rest)))
+        coordinates[:, own, : levels.count] = of_levels
+        coordinates[:, rest, levels.count + np.arange(len(rest))] = within.kept
+        r_inverse, relations = np.zeros((2, groups, columns, columns))
+        r_inverse[:, own[:, None], own] = inverse
+        for whole, part in ((r_inverse, within.r_inverse), (relations, within.relations)):
+            whole[:, rest[:, None], rest], whole[:, own[:, None], rest] = part, matmul(removed, part)
+        kept, slack = np.ones((groups, columns), bool), np.zeros((groups, columns))
+        kept[:, rest], slack[:, rest] = within.kept, within.slack
+        span = FactorSpan(levels, unit, within.q, coordinates)
+        return QR(span, r_inverse, kept, relations, slack), x.joined(
+            lengths, np.sqrt(mass * (1 - self._shares))
+        )
+
+    def needs_its_columns(self) -> Flags:
+        """The groups where the formula's order decides what is aliased, or where digits must be won back."""
+        qr, lengths = self._decomposed
+        aliased = ~qr.kept[:, : self.x.is_indicator.argmax()].all(axis=1)
+        needs: Flags = aliased | needs_refined_q(qr, lengths) | ~(condition_of(qr, lengths) < NEARLY_ALIASED)
+        return needs
+
+    def in_sequence(self, effects: Floats) -> Floats:
+        own, span = np.flatnonzero(self.x.is_indicator), self._decomposed[0].span
+        if not (start := own[0]) > self.intercept:
+            return effects
+        before = self._others.centred_x()[:, :start].swapaxes(0, 1)
+        along = np.stack([matvec(span, column)[:, : own[-1] + 1] for column in before], axis=1)
+        earlier = decompose(along, np.zeros(along.shape[:2]), self.tolerance).q
+        ordered, added = effects.copy(), effects[:, : own[-1] + 1].copy()
+        ordered[:, :start], ordered[:, own] = project_out(earlier, added), 0
+        ordered[:, start] = norm(added)
+        return ordered
 
     def exact_fit(self, centred: Floats) -> Double:
         x, by_level = self.x, np.zeros((len(centred), self.x.levels.count))
@@ -221,3 +247,30 @@ class FactorProblem(Problem):
             double.total(vector, 1, x.levels.sums), double.multiply(whole, Double(-self._shares))
         )
         return x.joined(self._others.exact_products(vector), by_level.high)
+
+
+def _contrasts(mass: Floats) -> tuple[Floats, Floats]:
+    """Q along the levels and R⁻¹, for the intercept and the centred indicators: Helmert's contrasts.
+
+    Each level is set against the reference and the levels after it.
+    """
+    count, root = mass.shape[1], np.sqrt(mass)
+    after = np.cumsum(np.column_stack([mass[:, 0], mass[:, :0:-1]]), axis=1)[:, ::-1]
+    share = mass[:, 1:] / after[:, :-1]
+    left = after[:, 1:] / after[:, :-1]
+    scale = np.column_stack([after[:, 0], mass[:, 1:] * left]) ** -0.5
+    against, earlier = np.triu(np.ones((count, count)), 1), np.triu(np.ones((count, count)), 1)
+    against[:, 0], against[0, 0], earlier[0] = 1, 1, 0
+    step, each = np.column_stack([-scale[:, 0], share * scale[:, 1:]]), np.arange(1, count)
+    q, inverse = against * -step[..., None], earlier * step[:, None]
+    q[:, each, each], inverse[:, 0, 0], inverse[:, each, each] = (
+        left * scale[:, 1:],
+        scale[:, 0],
+        scale[:, 1:],
+    )
+    q *= root[:, None]
+    return q, inverse
+
+
+def _diagonal(values: Floats) -> Floats:
+    return np.eye(values.shape[1]) * values[:, None]

@@ -82,9 +82,10 @@ def _wald(effects: Floats, meat: Floats, kept: Floats, df: Floats) -> Floats:
 def sums_of_squares(fit: Solution, term_of_column: Ints, terms: int) -> dict[str, Floats]:
     """Sequential, by term: (groups, terms). The intercept's term is -1."""
     df, sumsq = zeros(len(fit.effects), terms), zeros(len(fit.effects), terms)
-    for column in np.flatnonzero(term_of_column >= 0):
-        df[:, term_of_column[column]] += fit.qr.kept[:, column]
-        sumsq[:, term_of_column[column]] += fit.effects[:, column] ** 2
+    effects, kept = fit.problem.in_sequence(fit.effects), floats(fit.qr.kept)
+    for term in range(terms):
+        own = slice(*term_of_column.searchsorted([term, term + 1]))
+        df[:, term], sumsq[:, term] = dot(kept[:, own], kept[:, own]), dot(effects[:, own], effects[:, own])
     return {"df": df, "sumsq": sumsq}
 
 

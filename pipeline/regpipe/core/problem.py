@@ -18,7 +18,7 @@ class Columns:
 
     each: Sequence[Double]  # (groups, rows)
 
-    @property
+    @cached_property
     def have_low_parts(self) -> bool:
         return any(column.low is not None for column in self.each)
 
@@ -119,6 +119,10 @@ class Problem:
         x = self.centred_x()
         lengths = norm(x)
         return decompose(x, self.uncentred_length(lengths), self.tolerance), lengths
+
+    def in_sequence(self, effects: Floats) -> Floats:
+        """Each term's effects are what it adds to the terms before it."""
+        return effects
 
     def with_intercept(self) -> "Problem":
         x = Columns([Double(np.ones_like(self.y)), *self.x.each])

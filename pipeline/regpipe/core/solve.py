@@ -65,12 +65,12 @@ class Solution:
         return self.residual * defined(self.residual_length > 0, 1 / self.residual_length)[:, None]
 
 
-def _condition(qr: QR, lengths: Floats) -> Floats:
+def condition_of(qr: QR, lengths: Floats) -> Floats:
     return norm(lengths * norm(qr.r_inverse))
 
 
 def needs_refined_q(qr: QR, lengths: Floats) -> Flags:
-    ill: Flags = EPSILON * _condition(qr, lengths) > ERROR_ALLOWED
+    ill: Flags = EPSILON * condition_of(qr, lengths) > ERROR_ALLOWED
     ill &= lengths.shape[1] <= MAX_COLUMNS_TO_REFINE_Q
     return ill
 
@@ -79,7 +79,7 @@ def solve(problem: Problem) -> Solution:
     qr, lengths = problem.decomposed()
     # Where the design has low parts, plain arithmetic drops digits that the data has.
     rounded_at = problem.uncentred_length(lengths) if problem.x.have_low_parts else lengths
-    condition = _condition(qr, lengths)
+    condition = condition_of(qr, lengths)
     first_row = vecmat(problem.origin, qr.r_inverse)
     if (ill := needs_refined_q(qr, lengths)).any():
         qr.q[ill], qr.r_inverse[ill], first_row[ill] = refined_qr(problem.only(ill), qr.r_inverse[ill])

@@ -123,7 +123,10 @@ class Design:
         )
         widths = np.bincount(terms[terms >= 0], minlength=1)
         large: Flags = terms == widths.argmax()
-        return large if widths.max() >= FEWEST_LEVELS and not large.all() else None
+        if widths.max() < FEWEST_LEVELS or large.all():
+            return None
+        # Its indicators must span every level, by themselves or with the intercept.
+        return large if self.formula.intercept or slots[large.argmax()].parts[0][1] == 0 else None
 
     def shapes(self, level_counts: Ints, groups: Ints) -> list[Shape]:
         kind = np.zeros(len(groups), np.intp)

@@ -12,7 +12,7 @@ import polars as pl
 from regpipe.config.model import ModelConfig
 from regpipe.core.arrays import Flags, Floats, Ints
 from regpipe.core.blocks import Block, Segments, blocks
-from regpipe.core.solve import needs_refined_q
+from regpipe.core.factor import FactorProblem
 from regpipe.core.statistics import BlockFit, BlockStatistics, Options, fit_block
 from regpipe.engine.limits import default_memory, reuse_freed_memory
 from regpipe.engine.threads import in_threads
@@ -24,7 +24,7 @@ from regpipe.model.usable_rows import Prepared, prepare
 from regpipe.model.waves import Wave, in_waves
 from regpipe.schema.account import ColumnReading
 
-KEPT_ARRAYS = 10  # of a block's size, besides two for each column
+KEPT_PER_CELL = 24  # bytes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -190,8 +190,7 @@ def fit_groups(plan: Plan, threads: int, measures: Sequence[Measure] = (), lazil
     model, rows, results = plan.model, plan.rows, FitArrays(plan, threads, measures)
     terms, one_predictor = len(plan.design.formula.terms), plan.design.has_one_predictor
     options = Options(model.standard_errors, model.lags, model.level, terms, one_predictor, model.is_huber)
-    kept_bytes = 8 * int(plan.usable.counts @ (KEPT_ARRAYS + 2 * plan.columns.lengths))
-    lazily = lazily and kept_bytes < default_memory() / 8
+    writes_them = model.is_huber or model.standard_errors != "classical"
     tasks: list[Task] = []
 
     def fit_wave(own: Sequence[Task]) -> None:
@@ -203,8 +202,7 @@ def fit_groups(plan: Plan, threads: int, measures: Sequence[Measure] = (), lazil
             task, share = own[number], partial(wave.share, number)
             picked = fetched.picked(share)
             problem = picked.problem(task.shape.slots, task.tolerance, task.block.present(), task.large)
-            if task.large is not None and (ill := needs_refined_q(*problem.decomposed())).any():
-                # Those digits can be won back only with every column written out.
+            if isinstance(problem, FactorProblem) and (ill := problem.needs_its_columns()).any():
                 for some, large in ((task.block.groups[ill], None), (task.block.groups[~ill], task.large)):
                     again = blocks(plan.usable, some, len(task.shape.slots))
                     tasks.extend(task._replace(block=each, large=large) for each in again)
@@ -227,11 +225,12 @@ def fit_groups(plan: Plan, threads: int, measures: Sequence[Measure] = (), lazil
 
     for shape in plan.shapes:
         tolerance, large = rows.tolerances(shape.slots), plan.design.large_factor(shape.slots)
-        unwritten = 0 if large is None else int(large.sum()) * 3 // 4  # robust fits do write them out
+        unwritten = 0 if large is None else int(large.sum()) * (3 if writes_them else 4) // 4
         tasks += [
             Task(shape, tolerance, each, large)
             for each in blocks(plan.usable, shape.groups, len(shape.slots), unwritten, threads)
         ]
+    lazily = lazily and KEPT_PER_CELL * sum(task.block.cells for task in tasks) < default_memory() / 8
     reuse_freed_memory()
     while tasks:
         some, tasks = tasks, []

@@ -36,7 +36,7 @@ class Groups:
             return cls(
                 pl.DataFrame({GROUP: [0]}, {GROUP: pl.UInt32}), Segments.of(rows, np.array([len(rows)]))
             )
-        number, distinct = _numbered(pl.DataFrame([frame[key] for key in keys]), threads)
+        number, distinct = numbered(pl.DataFrame([frame[key] for key in keys]), threads)
         order, place = key_order(distinct), np.empty(distinct.height, np.intp)
         place[order] = np.arange(len(order))
         segments = _sorted(number, place, None, threads)
@@ -102,7 +102,7 @@ def _without_signed_zeros(keys: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([key.set(key == 0, 0) if key.dtype.is_float() else key for key in keys])
 
 
-def _numbered(labels: pl.DataFrame, threads: int, seed: int = 0) -> tuple[Numbers, pl.DataFrame]:
+def numbered(labels: pl.DataFrame, threads: int, seed: int = 0) -> tuple[Numbers, pl.DataFrame]:
     """A number for each row, and the keys that each number stands for. It is twice as fast as a `group_by`.
 
     Each slot of a hash table goes to one of the keys that fall into it. The others try again.
@@ -127,7 +127,7 @@ def _numbered(labels: pl.DataFrame, threads: int, seed: int = 0) -> tuple[Number
     taken = np.flatnonzero(slots > 0)
     distinct, slots[taken] = with_own_text(labels[slots[taken] - 1]), np.arange(len(taken))
     if (rest := np.concatenate([taken[:0], *in_threads(misplaced, _stretches(labels.height), threads)])).size:
-        numbers[rest], more = _numbered(labels[rest], threads, seed + labels.width)
+        numbers[rest], more = numbered(labels[rest], threads, seed + labels.width)
         numbers[rest] += distinct.height
         distinct = pl.concat([distinct, more], rechunk=True)
     return numbers, distinct

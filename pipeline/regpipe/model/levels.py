@@ -12,7 +12,7 @@ from regpipe.errors import ConfigError, did_you_mean
 from regpipe.formula import Variable
 from regpipe.model.design import Design
 from regpipe.model.groups import GROUP, with_own_text
-from regpipe.model.values import level_labels
+from regpipe.model.values import Cells, level_labels
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,10 +26,9 @@ class Levels:
         return cls(table, np.bincount(table[GROUP].to_numpy(), minlength=groups))
 
     @classmethod
-    def learn(
-        cls, labels: pl.DataFrame, group: Ints, groups: int, usable: Flags, reference: Cell | None
-    ) -> "Levels":
-        present = labels.with_columns(pl.Series(GROUP, group)).filter(usable).drop_nulls()
+    def learn(cls, cells: Cells, groups: int, usable: Flags, reference: Cell | None) -> "Levels":
+        place, labels = cells
+        present = labels.filter(np.bincount(place[usable], minlength=labels.height) > 0).drop_nulls()
         distinct = present.group_by(GROUP, ".level").agg(pl.col(".value").min())
         is_other = ~pl.col(".level").is_in(spellings(reference, labels[".value"].dtype == pl.String))
         return cls.of(with_own_text(distinct.sort(GROUP, is_other, ".value")), groups)
@@ -38,14 +37,16 @@ class Levels:
     def starts(self) -> Ints:
         return np.cumsum(self.counts) - self.counts
 
-    def codes(self, labels: pl.Series, group: Ints) -> Ints:
+    def codes(self, cells: Cells) -> Ints:
         """-1 for a level that the row's group does not have."""
         numbered = self.table.with_columns(
             code=np.arange(self.table.height) - np.repeat(self.starts, self.counts)
         )
-        rows = pl.DataFrame({GROUP: group, ".level": labels})
-        found = rows.join(numbered, on=[GROUP, ".level"], how="left", maintain_order="left")
-        return found["code"].fill_null(-1).to_numpy().astype(np.intp)
+        place, labels = cells
+        found = labels[GROUP, ".level"].join(
+            numbered, on=[GROUP, ".level"], how="left", maintain_order="left"
+        )
+        return found["code"].fill_null(-1).to_numpy().astype(np.intp).take(place)
 
 
 def spellings(reference: Cell | None, of_text: bool) -> list[str]:

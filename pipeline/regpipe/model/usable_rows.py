@@ -44,10 +44,7 @@ class Learned:
     def ingredients(self, design: Design, values: Values) -> Ingredients:
         return Ingredients(
             {variable: values.components(variable) for variable in design.numeric},
-            {
-                factor: levels.codes(values.labels(factor)[".level"], values.group_of_row())
-                for factor, levels in self.levels.items()
-            },
+            {factor: levels.codes(values.cells(factor)) for factor, levels in self.levels.items()},
         )
 
 
@@ -155,13 +152,7 @@ def learn_levels(
     design: Design, values: Values, groups: int, usable: Flags, model: ModelConfig
 ) -> dict[Variable, Levels]:
     return {
-        factor: Levels.learn(
-            values.labels(factor),
-            values.group_of_row(),
-            groups,
-            usable,
-            model.reference.get(factor.column or ""),
-        )
+        factor: Levels.learn(values.cells(factor), groups, usable, model.reference.get(factor.column or ""))
         for factor in design.factors
     }
 

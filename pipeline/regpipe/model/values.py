@@ -13,9 +13,12 @@ from regpipe.core.double import Double
 from regpipe.formula import Call, Column, Node, Number, Operation, Variable
 from regpipe.formula.functions import options
 from regpipe.model.bases import orthogonal_powers, standardized
+from regpipe.model.groups import GROUP, Numbers, numbered
 
 MICROSECONDS_A_DAY = 86_400_000_000
 MAX_EXACT_POWER = 30
+
+Cells = tuple[Numbers, pl.DataFrame]
 
 FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
     "log": np.log,
@@ -61,6 +64,7 @@ class Values:
     group_of_row: Callable[[], Ints]  # costs a pass over the rows, and most formulas never ask
     constants: Mapping[str, Floats]  # of each scale() and poly(), by its label: (groups, constants)
     _columns: dict[str, Double] = field(default_factory=dict)
+    _cells: dict[object, Cells] = field(default_factory=dict)
 
     def column(self, name: str) -> Double:
         if name not in self._columns:
@@ -97,14 +101,22 @@ class Values:
             return [Double(power) for power in powers]
         return _powers(x, variable.degree)
 
-    def labels(self, variable: Variable) -> pl.DataFrame:
-        """A factor's `.level` in each row, as R would print it, and the `.value` by which levels sort."""
+    def cells(self, variable: Variable) -> Cells:
+        """Each row's place in a table of the values that a factor has in each group; and that table.
+
+        It has `.group`, the `.level` as R would print it, and the `.value` by which levels sort.
+        """
+        if (key := (variable, self.group_of_row)) not in self._cells:
+            both = pl.DataFrame({GROUP: self.group_of_row(), ".value": self._factor(variable)})
+            place, table = numbered(both, 1)
+            self._cells[key] = place, table.with_columns(level_labels(table[".value"]).alias(".level"))
+        return self._cells[key]
+
+    def _factor(self, variable: Variable) -> pl.Series:
         if variable.column is not None:
-            value = self.frame[variable.column]
-        else:
-            value = pl.Series(self.plain(variable.argument)).fill_nan(None)
-            value = value.cast(pl.Boolean) if is_comparison(variable.argument) else value
-        return pl.DataFrame({".level": level_labels(value), ".value": value})
+            return self.frame[variable.column]
+        value = pl.Series(self.plain(variable.argument)).fill_nan(None)
+        return value.cast(pl.Boolean) if is_comparison(variable.argument) else value
 
     def _evaluate(self, node: Node, exactly: bool) -> Double:
         match node:

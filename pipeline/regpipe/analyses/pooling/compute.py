@@ -112,14 +112,15 @@ class CommonDesign:
 
 def _sample_for_design(frame: pl.DataFrame, design: Design) -> pl.DataFrame:
     """A few rows that show every level, and roughly where the numbers lie."""
-    values, rows = Values(frame, lambda: np.zeros(frame.height, np.intp), {}), pl.int_range(pl.len())
+    values = Values(frame, lambda: np.zeros(frame.height, np.intp), {})
     if not (design.factors or design.on_own_basis) or _rests_on_group_scale(design):
         return frame.head(1)
     places = [pl.Series(np.arange(0, frame.height, frame.height // SAMPLE_ROWS + 1))]
     for factor in design.factors:
-        firsts = (
-            values.labels(factor).with_columns(row=rows).unique(".level", keep="first", maintain_order=True)
-        )
+        place, table = values.cells(factor)
+        first = np.full(table.height, frame.height)
+        np.minimum.at(first, place, np.arange(frame.height))
+        firsts = table.with_columns(row=first).group_by(".level").agg(pl.col("row").min()).sort("row")
         places.append(firsts["row"].head(MAX_COLUMNS + 2))
     return frame[pl.concat(places)]
 
