@@ -14,6 +14,7 @@ MODELS = [
     {"formula": "y ~ 0 + x + z"},
     {"formula": "y ~ poly(x, 2) + scale(z)", "weights": "w"},
     {"formula": "y ~ x * f"},
+    {"formula": "y ~ x + factor(lot) + z", "weights": "w"},
     {"formula": "y ~ x + z", "standard_errors": "HC3"},
     {"formula": "y ~ x + z", "standard_errors": "cluster", "cluster": "firm"},
     {"formula": "y ~ x + z", "standard_errors": "newey-west"},
@@ -27,7 +28,7 @@ def groups(seed, sizes):
     x, z, noise, w = random.uniform(1, 9, (4, len(g)))
     f, firm = random.choice(list("abc"), len(g)), random.integers(0, 9, len(g))
     columns = {"g": g, "x": x, "z": z, "y": x * g + z + noise, "w": w, "f": f, "firm": firm}
-    return pl.DataFrame(columns | {"t": random.permutation(len(g))})
+    return pl.DataFrame(columns | {"t": random.permutation(len(g)), "lot": random.integers(0, 12, len(g))})
 
 
 def tables(frame, model, only=pl.lit(True), **options):  # noqa: B008

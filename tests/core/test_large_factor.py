@@ -31,13 +31,14 @@ def table(levels, seed=0, rows=240, groups=3):
         ("y ~ F", {"weights": "w"}),
         ("y ~ F + x + I(x^2) + h", {"weights": "w", "standard_errors": "HC1"}),
         ("y ~ 0 + x + F", {}),
+        ("y ~ h + x + z + F + I(x * z)", {"weights": "exp(9 * sin(k))"}),
         ("y ~ by_level + F + x", {}),  # the last level is aliased
         ("y ~ F + by_level + x", {"standard_errors": "newey-west"}),  # the other column is
         ("y ~ x + near + F", {}),  # ill-conditioned
         ("y ~ x + F", {"method": "huber"}),
     ],
 )
-@pytest.mark.parametrize("levels", [30, pytest.param(110, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("levels", [8, 30, pytest.param(110, marks=pytest.mark.slow)])
 def test_it_gives_what_its_indicator_columns_give(levels, formula, options):
     frame, first = table(levels), int("0 +" not in formula)
     if options.get("method"):
@@ -48,8 +49,9 @@ def test_it_gives_what_its_indicator_columns_give(levels, formula, options):
     for name in ("coefficients", "glance", "augmented"):
         numbers = (getattr(each, name).select(pl.selectors.float()) for each in (ours, plain))
         assert_frame_equal(*numbers, rel_tol=digits, abs_tol=digits / 100)
-    sums = [each.anova["sumsq"].sum() for each in (ours, plain)]
-    assert sums[0] == pytest.approx(sums[1])
+    term = pl.col("term").str.replace(r"^d\d+$", "factor(k)")
+    sums = (each.anova.group_by("g", term).agg(pl.sum("df", "sumsq")) for each in (ours, plain))
+    assert_frame_equal(*sums, check_row_order=False, rel_tol=digits)
 
 
 @pytest.mark.parametrize(

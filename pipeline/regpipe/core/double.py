@@ -50,10 +50,11 @@ def multiply(a: Double, b: Double) -> Double:
 def total(a: Double, axis: int, sums: Callable[[Floats], Floats] | None = None) -> Double:
     """Along an axis; or the partial `sums` along it."""
     sums = sums or (lambda terms: terms.sum(axis))
+    a = Double(np.ascontiguousarray(a.high), a.low)  # the order of NumPy's sums follows the layout
     # Rounded to a grid as coarse as the total's last bit, the terms add up without error.
     grid = np.ldexp(2.0, np.frexp(np.abs(a.high).sum(axis, keepdims=True))[1])
     coarse = (a.high + grid) - grid
-    fine = Double(a.high - coarse, a.low).rounded()
+    fine = np.ascontiguousarray(Double(a.high - coarse, a.low).rounded())
     return Double(*_two_sum(sums(coarse), sums(fine)))
 
 

@@ -5,7 +5,7 @@ first, whatever the formula's order, and the usual one runs on what the levels l
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -28,7 +28,7 @@ from regpipe.core.problem import Columns, Problem
 from regpipe.core.qr import QR, decompose, project_out
 from regpipe.core.solve import condition_of, needs_refined_q
 
-FEWEST_LEVELS = 24  # with fewer, plain columns are as fast
+FEWEST_LEVELS = 7  # besides the reference; with fewer, plain columns are as fast
 NEARLY_ALIASED = 1e6  # a condition number
 
 
@@ -129,8 +129,7 @@ class FactorSpan:
         return self.unit * self.levels.spread(by_level) + vecmat(within, self.within)
 
     def hat(self) -> Floats:
-        hat: Floats = self.unit**2 + (self.within**2).sum(axis=1)
-        return hat
+        return reduce(np.add, np.square(self.within).swapaxes(0, 1), np.square(self.unit))
 
     def gram(self, weight: Floats) -> Floats:
         by_level, within = np.split(self.coordinates, [self.levels.count], axis=2)
@@ -202,10 +201,16 @@ class FactorProblem(Problem):
 
         groups, columns = len(mass), len(x.is_indicator)
         coordinates = np.zeros((groups, columns, levels.count + len(rest)))
-        coordinates[:, own, : levels.count] = of_levels
+        shown = slice(own[first], own[-1] + 1)
+        coordinates[:, :first, : levels.count], coordinates[:, shown, : levels.count] = np.split(
+            of_levels, [first], 1
+        )
         coordinates[:, rest, levels.count + np.arange(len(rest))] = within.kept
         r_inverse, relations = np.zeros((2, groups, columns, columns))
-        r_inverse[:, own[:, None], own] = inverse
+        r_inverse[:, :first, :first], r_inverse[:, shown, shown] = (
+            inverse[:, :first, :first],
+            inverse[:, first:, first:],
+        )
         for whole, part in ((r_inverse, within.r_inverse), (relations, within.relations)):
             whole[:, rest[:, None], rest], whole[:, own[:, None], rest] = part, matmul(removed, part)
         kept, slack = np.ones((groups, columns), bool), np.zeros((groups, columns))

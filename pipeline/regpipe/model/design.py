@@ -126,7 +126,7 @@ class Design:
         if widths.max() < FEWEST_LEVELS or large.all():
             return None
         # Its indicators must span every level, by themselves or with the intercept.
-        return large if self.formula.intercept or slots[large.argmax()].parts[0][1] == 0 else None
+        return large if self.formula.intercept or slots[int(large.argmax())].parts[0][1] == 0 else None
 
     def shapes(self, level_counts: Ints, groups: Ints) -> list[Shape]:
         kind = np.zeros(len(groups), np.intp)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.lib.stride_tricks import sliding_window_view
 
 from regpipe.config.model import ModelConfig
 from regpipe.core.arrays import Flags, Floats, Ints
@@ -247,12 +248,13 @@ def _allocate(arrays: dict[str, Floats], names: Collection[str], shape: tuple[in
 
 def _put(array: Floats, groups: Ints, values: Floats, layout: Ragged | None) -> None:
     """`groups` ascend. Where they follow one another, a plain copy is several times as fast."""
-    if groups[-1] - groups[0] >= len(groups):
-        places = layout.places(groups) if layout else groups
-        array[places] = values.reshape(places.shape + array.shape[1:])
-    else:
-        first, length = (layout.starts[groups[0]], layout.lengths[groups[0]]) if layout else (groups[0], 1)
-        array[first : first + length * len(groups)].reshape(values.shape)[:] = values
+    starts, width = (layout.starts[groups] if layout else groups) * array[0].size, values[0].size
+    if groups[-1] - groups[0] < len(groups):
+        array.reshape(-1)[starts[0] : starts[-1] + width].reshape(values.shape)[:] = values
+    elif width == 1:
+        array.reshape(-1)[starts] = values.ravel()
+    elif width:
+        sliding_window_view(array.reshape(-1), width, writeable=True)[starts] = values.reshape(-1, width)
 
 
 def _ranges(plan: Plan) -> dict[str, Floats]:

@@ -169,7 +169,7 @@ def _as_numbers(column: pl.Series) -> Double:
         # One float holds today's date only to a third of a microsecond.
         return double.add(_as_numbers(days), Double(_as_numbers(rest).high / MICROSECONDS_A_DAY))
     high = column.cast(pl.Float64, strict=False)
-    if column.dtype.is_integer() and (high.abs() > 2**53).any():
+    if column.dtype.is_integer() and (np.abs(high.to_numpy()) > 2**53).any():
         low = column.cast(pl.Int128, strict=False) - high.cast(pl.Int128, strict=False)
         return Double(high.to_numpy(), low.cast(pl.Float64).fill_null(0).to_numpy())
     return Double(high.to_numpy())
