@@ -11,7 +11,7 @@ from regpipe.engine.progress import Progress
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Console:
     quiet: bool = False
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 CLEAR_LINE = "\r\x1b[K"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Progress:
     visible: bool = False
 
@@ -24,7 +24,7 @@ class Progress:
             print(CLEAR_LINE + text, end="", file=sys.stderr, flush=True)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Stopwatch:
     seconds: dict[str, float] = field(default_factory=dict)
 

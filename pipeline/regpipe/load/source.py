@@ -44,7 +44,7 @@ class Stretch(NamedTuple):
     version: object  # of the file, which must be the same for every stretch
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Source:
     """One file or query. Its reader fills this in. The copies that tasks make of it are equal."""
 

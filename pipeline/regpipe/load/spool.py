@@ -15,7 +15,7 @@ from regpipe.load.sheet.headers import LINE
 from regpipe.load.source import Source, first_line, size_in_memory
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Piece:
     source: Source
     frame: pl.DataFrame  # the input's columns, and LINE

@@ -53,7 +53,7 @@ def read_in_memory(
     return TypedInput(Survey(config, request, [Source(name, config)], read, Spool(Path(), ALL)))
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Given:
     """What is known of the frames that have been given out."""
 

@@ -31,7 +31,7 @@ def is_view(column: str) -> bool:
     return ":" in column and column.partition(":")[0] in KINDS
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class BadCells:
     """A cell that cannot be read travels with its row as a FAULT, since it may yet turn out not to matter."""
 

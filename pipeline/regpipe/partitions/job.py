@@ -20,7 +20,7 @@ from regpipe.tables.summary import Summary
 PROBE = "probe"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Runner:
     config: Config
     workers: Workers

@@ -35,7 +35,7 @@ class Partition:
     last_hash: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Split:
     store: Store
     account: Account
@@ -52,7 +52,7 @@ class Split:
         return rows.drop(HASH, strict=False)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Stored:
     """The batches of one share."""
 

@@ -19,7 +19,7 @@ from regpipe.tables.files import LASTING, write_table
 ROW_GROUP = 20_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class MemoryStore:
     frames: dict[str, pl.DataFrame] = field(default_factory=dict)
 

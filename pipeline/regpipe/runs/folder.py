@@ -48,7 +48,7 @@ class Draft:
         return folder / self.run_id
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Replacement:
     """New files for a saved run. They are written to `path`, and end up in `destination`."""
 

@@ -38,7 +38,7 @@ class Entry:
     verdict: tuple[str, bool] | None  # the headline, and whether it calls for attention
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class History:
     config: Config
 

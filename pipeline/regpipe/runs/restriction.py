@@ -36,7 +36,7 @@ def settings_of(analysis: Analysis, manifest: Manifest) -> Any:
     return TypeAdapter(analysis.setting.type).validate_python(saved)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Restriction:
     groups: pl.DataFrame  # the key columns, as the tables about groups name them
     whole: Manifest
