@@ -244,8 +244,11 @@ class Fits:
         return Covariance(meat, *(self.arrays[name][groups] for name in BY_GROUP))
 
 
+@np.errstate(all="ignore")
 def nulled(numbers: Floats) -> pl.Series:
     """Undefined numbers are null in every table, never NaN or infinite."""
+    if np.isfinite(numbers.sum()):
+        return pl.Series(numbers)
     if (infinite := np.isinf(numbers)).any():
         numbers = np.where(infinite, np.nan, numbers)
     return pl.Series(numbers, nan_to_null=True)

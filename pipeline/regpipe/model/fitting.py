@@ -25,6 +25,7 @@ from regpipe.model.usable_rows import Prepared, prepare
 from regpipe.model.waves import Wave, in_waves
 from regpipe.schema.account import ColumnReading
 
+FEW = 6  # numbers for each group, which are copied faster one by one
 KEPT_PER_CELL = 24  # bytes
 
 
@@ -248,13 +249,14 @@ def _allocate(arrays: dict[str, Floats], names: Collection[str], shape: tuple[in
 
 def _put(array: Floats, groups: Ints, values: Floats, layout: Ragged | None) -> None:
     """`groups` ascend. Where they follow one another, a plain copy is several times as fast."""
-    starts, width = (layout.starts[groups] if layout else groups) * array[0].size, values[0].size
-    if groups[-1] - groups[0] < len(groups):
-        array.reshape(-1)[starts[0] : starts[-1] + width].reshape(values.shape)[:] = values
-    elif width == 1:
-        array.reshape(-1)[starts] = values.ravel()
-    elif width:
-        sliding_window_view(array.reshape(-1), width, writeable=True)[starts] = values.reshape(-1, width)
+    flat, width = array.reshape(-1), values[0].size
+    starts = (layout.starts[groups] if layout else groups) * array[0].size
+    if width > FEW:
+        sliding_window_view(flat, width, writeable=True)[starts] = values.reshape(-1, width)
+        return
+    places = slice(starts[0], starts[-1] + 1, width) if groups[-1] - groups[0] < len(groups) else starts
+    for offset, cell in enumerate(np.ndindex(values.shape[1:])):
+        flat[offset:][places] = values[:, *cell]
 
 
 def _ranges(plan: Plan) -> dict[str, Floats]:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import takewhile
-from operator import or_
 
 import numpy as np
 import polars as pl
@@ -16,7 +15,7 @@ from regpipe.engine.threads import in_threads
 from regpipe.model.ordering import is_in_time_order, time_order
 
 GROUP = ".group"  # a group's place among its fellows
-STRETCH = 2**17  # rows that stay in the processor's cache
+STRETCH = 2**18  # rows that stay in the processor's cache
 
 Numbers = NDArray[np.uint32]
 
@@ -115,20 +114,17 @@ def numbered(labels: pl.DataFrame, threads: int, seed: int = 0) -> tuple[Numbers
         numbers[own] = slot = (hashes >> (64 - bits)).view(np.intp)
         slots[slot] = np.arange(own.start + 1, own.start + 1 + len(slot), dtype=np.uint32)
 
-    def misplaced(own: slice) -> Ints:
-        numbers[own] = found = slots.take(numbers[own])
-        differs = (
-            key.gather(found).ne_missing(given) for key, given in zip(distinct, labels[own], strict=True)
-        )
-        rows: Ints = np.flatnonzero(reduce(or_, differs).to_numpy()) + own.start
-        return rows
-
     in_threads(claim, _stretches(labels.height), threads)
     taken = np.flatnonzero(slots > 0)
     distinct, slots[taken] = with_own_text(labels[slots[taken] - 1]), np.arange(len(taken))
-    if (rest := np.concatenate([taken[:0], *in_threads(misplaced, _stretches(labels.height), threads)])).size:
-        numbers[rest], more = numbered(labels[rest], threads, seed + labels.width)
-        numbers[rest] += distinct.height
+    in_threads(
+        lambda own: np.copyto(numbers[own], slots.take(numbers[own])), _stretches(len(numbers)), threads
+    )
+    found = pl.lit(pl.Series(numbers))
+    differs = (pl.lit(key).gather(found).ne_missing(pl.nth(n)) for n, key in enumerate(distinct))
+    if (rest := labels.lazy().select(pl.any_horizontal(differs).arg_true()).collect().to_series()).len():
+        again, more = numbered(labels[rest], threads, seed + labels.width)
+        numbers[rest.to_numpy()] = again + distinct.height
         distinct = pl.concat([distinct, more], rechunk=True)
     return numbers, distinct
 

@@ -43,9 +43,10 @@ class Changes(Computation[None]):
         names = {*formula.response.columns, *formula.predictor_columns, *filter(None, [self.model.order_by])}
         values = {name: _coarse(frame[name].gather(rows.ravel())) for name in sorted(names)}
         identity = pl.DataFrame(values).hash_rows().to_numpy()
-        unit_error = norm(fit.r_inverse)
-        draws = np.nan_to_num(sketch(fit, identity.reshape(rows.shape)) / unit_error[..., None])
-        return {"sketch": np.rint(STEPS * draws.clip(-8, 8)).astype(np.int16), "unit_error": unit_error}
+        draws = sketch(fit, identity.reshape(rows.shape))
+        draws *= STEPS
+        np.rint(draws.clip(-8 * STEPS, 8 * STEPS, out=draws), out=draws)
+        return {"sketch": draws.astype(np.int16), "unit_error": norm(fit.r_inverse)}
 
     def in_partition(self, part: Part) -> Frames:
         groups = part.keys.select(GROUP, constant=nulled(part.results.group("constant")))
