@@ -42,7 +42,7 @@ def test_a_small_fit_loads_nothing_that_it_does_not_use(job):
     imported = {line.split("|")[-1].strip() for line in lines}
     assert "polars" in imported
     unused = {"matplotlib", "weasyprint", "jinja2", "chardet", "sqlglot", "sqlalchemy", "xlsxwriter"}
-    unused |= {"regpipe.deliver", "multiprocessing", "numpy.random", *["psutil"] * (sys.platform == "linux")}
+    unused |= {"regpipe.deliver", "multiprocessing", "numpy.random"}
     assert not imported & unused
     # With any of these, all of scipy.special has loaded: see `defer_unused_imports`.
     assert not imported & {"scipy.special._basic", "numpy.f2py", "numpy.testing"}

@@ -194,6 +194,8 @@ def inverse_or_zero(a: Floats, where: Flags) -> Floats:
 
 def stable_order(labels: np.ndarray) -> Ints:
     """A stable argsort of whole numbers from 0 to 2³² - 1."""
+    if labels.max(initial=0) < 2**8:
+        return np.argsort(labels.astype(np.uint8), kind="stable")
     # With each one's place in its low half, a plain sort is stable, and several times as quick as argsort.
     packed = np.sort(labels.astype(np.uint64) << 32 | np.arange(len(labels), dtype=np.uint64))
     return (packed & 0xFFFFFFFF).astype(np.intp)

@@ -14,6 +14,8 @@ import numpy as np
 from regpipe.core.arrays import SHORT, Flags, Ints
 
 BLOCK_CELLS = 2**20
+# Padded: 1 to 8, 10, 13, 16, 20, 26 and so on. More sizes would cost more in Python than they save in padding.
+SIZES = np.r_[1:8, np.outer(2 ** np.arange(32), [8, 10, 13]).ravel()]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,13 +67,6 @@ class Block:
         return np.less(np.arange(self.size), self.counts[:, None], order=self._order)
 
 
-def padded_size(counts: Ints) -> Ints:
-    """Rounds up to three significant bits: 1 to 8, 10, 12, 14, 16, 20 and so on."""
-    step = 2 ** np.maximum(np.frexp(counts)[1].astype(np.intp) - 3, 0)
-    padded: Ints = -(-counts // step) * step
-    return padded
-
-
 def blocks(
     segments: Segments, groups: Ints, columns: int, unwritten: int = 0, threads: int = 1
 ) -> Iterator[Block]:
@@ -79,9 +74,9 @@ def blocks(
 
     Of the columns, `unwritten` take no room in each row.
     """
-    sizes = padded_size(segments.counts[groups])
-    for size in np.flatnonzero(np.bincount(sizes))[::-1].tolist():
-        alike = groups[sizes == size]
+    kinds = SIZES.searchsorted(segments.counts[groups])
+    for kind in np.flatnonzero(np.bincount(kinds))[::-1]:
+        size, alike = int(SIZES[kind]), groups[kinds == kind]
         cells = (size + columns) * (columns + 4) - size * unwritten
         count = -(-len(alike) * cells // BLOCK_CELLS)
         count += -count % threads * (count > threads)  # so that no thread is left to finish alone

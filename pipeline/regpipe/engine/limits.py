@@ -8,6 +8,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+import psutil
+
 CGROUPS = Path("/sys/fs/cgroup")
 MEMBERSHIP = Path("/proc/self/cgroup")
 MEMORY_SHARE = 0.5
@@ -53,12 +55,7 @@ def release_memory() -> None:
 
 
 def default_memory(root: Path = CGROUPS, membership: Path = MEMBERSHIP) -> int:
-    if kilobytes := _numbers(Path("/proc"), "meminfo"):  # the total comes first
-        limits = [1024 * kilobytes[0]]
-    else:
-        import psutil  # slow to load
-
-        limits = [psutil.virtual_memory().total]
+    limits = [psutil.virtual_memory().total]
     for folder in _cgroups(root, membership, "memory"):
         limits += _numbers(folder, "memory.max", "memory.limit_in_bytes")
     return int(MEMORY_SHARE * min(limits))

@@ -7,6 +7,7 @@ from collections.abc import Generator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from regpipe.config.data import Reading
@@ -77,7 +78,7 @@ class Source:
 
 
 def counting(first: int, count: int) -> pl.Series:
-    return pl.int_range(first, first + count, dtype=pl.Int64, eager=True)
+    return pl.Series(np.arange(first, first + count, dtype=np.int64))
 
 
 def size_in_memory(frame: pl.DataFrame) -> int:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.lib.stride_tricks import sliding_window_view
 
 from regpipe.config.model import ModelConfig
 from regpipe.core.arrays import Flags, Floats, Ints
@@ -25,7 +24,6 @@ from regpipe.model.usable_rows import Prepared, prepare
 from regpipe.model.waves import Wave, in_waves
 from regpipe.schema.account import ColumnReading
 
-FEW = 6  # numbers for each group, which are copied faster one by one
 KEPT_PER_CELL = 24  # bytes
 
 
@@ -126,22 +124,23 @@ class FitArrays:
         self.by_column: dict[str, Floats] = {}
         self.by_pair: dict[str, Floats] = {}
         self.by_row: dict[str, Floats] = {}
-        self._pairs = Ragged(plan.columns.lengths**2)
+        self._groups, self._pairs = (
+            Ragged(np.ones_like(plan.columns.lengths)),
+            Ragged(plan.columns.lengths**2),
+        )
         self._allocating = threading.Lock()
 
     def store(self, groups: Ints, numbers: BlockStatistics) -> None:
         """All but those by row."""
-        plan, count = self.plan, len(self.plan.groups)
-        for arrays, values, layout in (
-            (self.by_group, numbers.by_group, None),
-            (self.by_term, numbers.by_term, None),
-            (self.by_column, numbers.by_column, plan.columns),
-            (self.by_pair, numbers.by_pair, self._pairs),
+        for arrays, values, layout, shape in (
+            (self.by_group, numbers.by_group, self._groups, ()),
+            (self.by_term, numbers.by_term, self._groups, self.plan.term_widths.shape[1:]),
+            (self.by_column, numbers.by_column, self.plan.columns, ()),
+            (self.by_pair, numbers.by_pair, self._pairs, ()),
         ):
-            for name, each in values.items():
-                with self._allocating:
-                    _allocate(arrays, values, (layout.size,) if layout else (count, *each.shape[1:]))
-                _put(arrays[name], groups, each, layout)
+            with self._allocating:
+                _allocate(arrays, values, (layout.size, *shape))
+            layout.put(groups, [(arrays[name], each) for name, each in values.items()])
 
     def blank_the_rest(self) -> None:
         """Once all blocks are stored."""
@@ -158,14 +157,16 @@ class FitArrays:
 
     @np.errstate(all="ignore")
     def take(self, measure: Measure, block: FittedBlock) -> None:
-        groups, columns = block.groups, self.plan.columns
-        for name, values in measure(block).items():
-            with self._allocating:
-                if name not in self._measures and values.ndim > 1:
+        measures, columns = measure(block), self.plan.columns
+        with self._allocating:
+            for name in measures.keys() - self._measures.keys():
+                if (values := measures[name]).ndim > 1:
                     self._measures[name] = np.empty((columns.size, *values.shape[2:]), values.dtype)
-                elif name not in self._measures:
+                else:
                     self._measures[name] = np.full(len(self.plan.groups), np.nan)
-            _put(self._measures[name], groups, values, columns if values.ndim > 1 else None)
+        for layout in (self._groups, columns):
+            own = (name for name, values in measures.items() if (values.ndim > 1) == (layout is columns))
+            layout.put(block.groups, [(self._measures[name], measures[name]) for name in own])
 
     def measure(self, name: str) -> Floats:
         """One of the further numbers that the analyses take from each block."""
@@ -245,18 +246,6 @@ def fit_groups(plan: Plan, threads: int, measures: Sequence[Measure] = (), lazil
 def _allocate(arrays: dict[str, Floats], names: Collection[str], shape: tuple[int, ...]) -> None:
     if not arrays:  # in one piece, which the kernel can serve in large pages
         arrays.update(zip(names, np.empty((len(names), *shape)), strict=True))
-
-
-def _put(array: Floats, groups: Ints, values: Floats, layout: Ragged | None) -> None:
-    """`groups` ascend. Where they follow one another, a plain copy is several times as fast."""
-    flat, width = array.reshape(-1), values[0].size
-    starts = (layout.starts[groups] if layout else groups) * array[0].size
-    if width > FEW:
-        sliding_window_view(flat, width, writeable=True)[starts] = values.reshape(-1, width)
-        return
-    places = slice(starts[0], starts[-1] + 1, width) if groups[-1] - groups[0] < len(groups) else starts
-    for offset, cell in enumerate(np.ndindex(values.shape[1:])):
-        flat[offset:][places] = values[:, *cell]
 
 
 def _ranges(plan: Plan) -> dict[str, Floats]:

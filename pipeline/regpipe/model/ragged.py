@@ -1,12 +1,16 @@
 """Arrays in which each group has its own number of values."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
+from numpy.lib.stride_tricks import sliding_window_view
 
 from regpipe.core.arrays import Ints
+
+FEW = 6  # values in each group, which are copied faster one by one
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +36,18 @@ class Ragged:
         """(groups, length), for groups of equal length."""
         places: Ints = self.starts[groups] + np.arange(self.lengths[groups[0]])[:, None]
         return places.T
+
+    def put(self, groups: Ints, pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
+        """Into each flat array, the values of some ascending groups of equal length."""
+        starts, length = self.starts[groups], int(self.lengths[groups[0]])
+        places = slice(starts[0], starts[-1] + 1, length) if groups[-1] - groups[0] < len(groups) else starts
+        for flat, values in pairs:
+            own = values.reshape(len(groups), length, *flat.shape[1:])
+            if length > FEW:
+                sliding_window_view(flat, length, axis=0, writeable=True)[starts] = np.moveaxis(own, 1, -1)
+            else:
+                for place in range(length):
+                    flat[place:][places] = own[:, place]
 
     def as_lists(self, flat: pl.Series) -> pl.Series:
         """A list for each group that has any value."""

@@ -11,7 +11,7 @@ from regpipe.analyses.misfit import judgement
 from regpipe.analyses.misfit.measures import BlockEvidence
 from regpipe.analyses.misfit.row_names import RowNames, name_columns, time_column
 from regpipe.analyses.standing_out import NORMAL_IQR, SET, Fellows
-from regpipe.core.arrays import Flags, Floats, Ints
+from regpipe.core.arrays import Flags, Floats, Ints, defined, floats
 from regpipe.core.evidence.outliers import HIGH_LEVERAGE
 from regpipe.model.fits import nulled
 from regpipe.model.fitting import FittedBlock
@@ -28,6 +28,7 @@ NUMBERS = (
 )
 OF_SUSPECTS = ("outlier_amount", "shift_terms", "shift_amount", "shift_lasts", "unbent_correlation")
 ROWS = ("outlier_row", "lever_row", "shift_row", "shift_end", "stuck_row", "stuck_end")
+REMARKS = {"finding": pl.String, "slight": pl.Boolean, "inflation": pl.Float64}
 BROKEN_DATA = ("outlier", "shift", "stuck")
 
 c = pl.col
@@ -44,11 +45,13 @@ class Misfit(Computation[None]):
         suspects = np.flatnonzero(evidence.select(judgement.is_suspect()).to_series().to_numpy())
         columns = {GROUP: evidence[GROUP].gather(suspects)}
         columns |= {name: nulled(measure(name)[suspects]) for name in OF_SUSPECTS}
+        places = nulled(np.concatenate([measure(name)[suspects] for name in ROWS])).cast(pl.Int64)
         naming = name_columns(self.model, self.columns, part.frame)
-        for name in ROWS:
-            places = nulled(measure(name)[suspects]).cast(pl.Int64)
-            row, time, called = (a.gather(places) if len(a) else a.clear(len(places)) for a in naming)
-            columns |= {name: row, f"{name}_time": time, f"{name}_name": called}
+        for ending, column in zip(("", "_time", "_name"), naming, strict=True):
+            cells = column.gather(places) if len(column) else column.clear(len(places))
+            columns |= {
+                name + ending: cells.slice(n * len(suspects), len(suspects)) for n, name in enumerate(ROWS)
+            }
         for kind in BROKEN_DATA:
             columns |= _most_changed(part, suspects, kind, focus)
         return {"evidence": evidence, "suspects": with_own_text(pl.DataFrame(columns))}
@@ -58,11 +61,13 @@ class Misfit(Computation[None]):
         return self._tested(fleet, own).select(f"{test}_p" for test in tests).get_columns()
 
     def across(self, fleet: Fleet, own: Frames) -> Output:
+        if own["suspects"].is_empty():
+            return Output({"remarks": own["suspects"].select(GROUP).hstack(pl.DataFrame(schema=REMARKS))})
         tested = self._tested(fleet, own)
         suspects = judgement.explained(self._suspects(fleet, tested, own["suspects"]))
         groups = judgement.judged(suspects, tested, Fellows.of(self.model), fleet.cutoff)
         remarks = judgement.remarks(suspects)
-        table = remarks.select(GROUP, "finding", "slight", "inflation").sort(GROUP, maintain_order=True)
+        table = remarks.select(GROUP, *REMARKS).sort(GROUP, maintain_order=True)
         table = table.filter(~c("finding").is_in(fleet.ignored))
         names = RowNames(self.model, self.columns, fleet.around.account)
         common, robust = self._common(fleet, groups, remarks, names), ROBUST_ADVICE not in fleet.ignored
@@ -197,14 +202,11 @@ def _most_changed(part: Part, groups: Ints, kind: str, focus: Flags) -> dict[str
     scatter = results.group("sigma") if kind == "stuck" else results.measure(f"{kind}_left")
     errors = np.abs(change) / results.by_coefficient("unit_error")[own] / scatter[groups][layout.owner]
     errors = np.where(focus[own] & np.isfinite(errors), errors, -1)
-    most, place = np.maximum.reduceat(errors, layout.starts), np.full(len(groups), np.nan)
-    chosen = np.flatnonzero((errors == most[layout.owner]) & (errors >= 0))
+    most, place = np.maximum.reduceat(errors, layout.starts), np.empty(len(groups), np.intp)
+    chosen = np.flatnonzero(errors == most[layout.owner])
     place[layout.owner[chosen]] = chosen
-    places = nulled(place).cast(pl.Int64)
-    columns = {
-        "term": part.coefficients["term"].gather(own),
-        "estimate": part.coefficients["estimate"].gather(own),
-        "change": pl.Series(change),
-        "errors": pl.Series(errors),
-    }
-    return {f"{kind}_{name}": column.gather(places) for name, column in columns.items()}
+    term, estimate = part.coefficients["term"], results.by_column.get("estimate", np.empty(0))
+    numbers = {"estimate": estimate[own[place]], "change": change[place], "errors": most}
+    columns = {name: nulled(defined(most >= 0, each)) for name, each in numbers.items()}
+    columns["term"] = term.gather(nulled(defined(most >= 0, floats(own[place]))).cast(pl.Int64))
+    return {f"{kind}_{name}": column for name, column in columns.items()}
