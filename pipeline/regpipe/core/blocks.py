@@ -14,7 +14,7 @@ import numpy as np
 from regpipe.core.arrays import SHORT, Flags, Ints
 
 BLOCK_CELLS = 2**20
-# Padded: 1 to 8, 10, 13, 16, 20, 26 and so on. More sizes would cost more in Python than they save in padding.
+# Padded: 1 to 8, 10, 13, 16, 20, 26 and so on. More sizes would cost more calls than they save rows.
 SIZES = np.r_[1:8, np.outer(2 ** np.arange(32), [8, 10, 13]).ravel()]
 
 
