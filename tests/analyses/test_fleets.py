@@ -226,3 +226,9 @@ def test_one_step_of_the_last_decimal_is_no_outlier_under_a_transform(response):
 
 def test_the_rarer_answer_to_a_yes_or_no_is_no_outlier():
     assert "outlier" not in regpipe.fit(fleet(), "I(y > 3) ~ x", "g").findings["finding"]
+
+
+@pytest.mark.parametrize("levels", range(6, 14))
+def test_a_wild_duplicate_has_a_leverage_of_one_half_whatever_the_rounding(levels):
+    data = spoiled(fleet(1, 2 * levels).with_columns(y=y - 2 * x), t == 4, 200)
+    assert only(regpipe.fit(data.with_columns(k=t // 2), "y ~ factor(k)"))["finding"] == "influence"

@@ -7,7 +7,7 @@ from regpipe.core.arrays import Flags, Floats, Ints, at, dot, floats, gram, matv
 from regpipe.core.evidence.explanation import RIDGE, Explanation, Scatter
 from regpipe.core.influence import Influence
 
-HIGH_LEVERAGE = 0.5
+HIGH_LEVERAGE = 0.5 - 1e-9  # a level of two rows has exactly a half, which rounding must not decide
 KEPT = 0.75  # of the rows, in the trimmed fit
 TRIMMED_QUANTILE = 1.15  # where that share of a normal scatter ends, in standard deviations
 FAR = 4.5  # times the scatter of the trimmed fit
