@@ -79,6 +79,7 @@ class AnalysedPart:
 
     def frames(self, computation: Computation[Any]) -> Frames:
         if (name := computation.analysis.name) not in self._frames:
+            self.part.results.put_first(computation.in_block)
             self._frames[name] = computation.in_partition(self.part)
         return self._frames[name]
 

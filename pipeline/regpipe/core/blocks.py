@@ -35,8 +35,10 @@ class Segments:
         if wanted.all():
             return self
         kept = wanted[self.rows]
-        before = np.concatenate([[0], np.cumsum(kept)])
-        return Segments.of(self.rows[kept], before[self.starts + self.counts] - before[self.starts])
+        places = np.flatnonzero(kept)
+        return Segments.of(
+            self.rows.take(places), np.diff(places.searchsorted(self.starts), append=len(places))
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -47,27 +47,22 @@ class BlockFit:
 
 @np.errstate(all="ignore")
 def fit_block(
-    problem: Problem, term_of_column: Ints, clusters: Ints | None, cells: np.ndarray, options: Options
+    problem: Problem, term_of_column: Ints, clusters: Ints | None, cells: np.ndarray | None, options: Options
 ) -> tuple[BlockFit, BlockStatistics]:
+    """Without `cells`, it leaves out the diagnostics."""
     fit = solve(problem)
     if options.huber:
         return _huber_block(fit, options)
     kept = BlockFit(fit)
     rows = kept.influence = influence(fit)
     errors = covariance(fit, rows.hat, options.standard_errors, clusters, options.lags)
-    kept.unweighted = fit.qr if problem.weights is None else replace(problem, weights=None).decomposed()[0]
-    kept.bend, kept.repeats = diagnostics.reset(fit), diagnostics.repeats(fit, cells)
     by_column, by_pair = _estimates(fit, errors, options.level)
     return kept, BlockStatistics(
         by_group={
             **inference.goodness(fit),
             **inference.overall_test(fit, errors, by_column["p_value"]),
             **(inference.five_summaries(fit) if options.one_predictor else {}),
-            "bp_p_value": diagnostics.breusch_pagan(fit, kept.unweighted.span),
-            "reset_p_value": kept.bend.p_value,
-            "durbin_watson": diagnostics.durbin_watson(fit.unit_residual, problem.present),
-            "outlier_p_value": diagnostics.bonferroni_outlier(fit, rows),
-            "lack_of_fit_p_value": kept.repeats.p_value,
+            **({} if cells is None else _diagnosed(kept, cells)),
             "residual_length": fit.residual_length,
             "rounding": fit.rounding,
             "df_tests": errors.df,
@@ -84,6 +79,19 @@ def fit_block(
             ".std_resid": rows.std_resid,
         },
     )
+
+
+def _diagnosed(kept: BlockFit, cells: np.ndarray) -> dict[str, Floats]:
+    fit, problem = kept.solution, kept.solution.problem
+    kept.unweighted = fit.qr if problem.weights is None else replace(problem, weights=None).decomposed()[0]
+    kept.bend, kept.repeats = diagnostics.reset(fit), diagnostics.repeats(fit, cells)
+    return {
+        "bp_p_value": diagnostics.breusch_pagan(fit, kept.unweighted.span),
+        "reset_p_value": kept.bend.p_value,
+        "durbin_watson": diagnostics.durbin_watson(fit.unit_residual, problem.present),
+        "outlier_p_value": diagnostics.bonferroni_outlier(fit, kept.influence),
+        "lack_of_fit_p_value": kept.repeats.p_value,
+    }
 
 
 def _estimates(

@@ -20,9 +20,10 @@ class Exclusions:
 
     def add_each(self, reasons: pl.Series) -> None:
         """A reason or null for every row."""
-        distinct = reasons.drop_nulls().unique(maintain_order=True)
-        codes = reasons.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32) + len(self._reasons)
-        self._codes = np.where(self.usable, codes.fill_null(0).to_numpy(), self._codes)
+        given, rows = reasons.drop_nulls(), np.flatnonzero(reasons.is_not_null().to_numpy())
+        distinct = given.unique(maintain_order=True)
+        codes = given.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32).to_numpy() + len(self._reasons)
+        self._codes[rows] = np.where(before := self._codes[rows], before, codes)
         self._reasons += distinct.to_list()
 
     @property

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from regpipe.config.model import ModelConfig
-from regpipe.core.arrays import Flags, Floats, Ints, stable_order
-from regpipe.core.blocks import Segments, blocks
+from regpipe.core.arrays import Floats, Ints, stable_order
+from regpipe.core.blocks import Block, Segments, blocks
 from regpipe.core.covariance import Covariance
 from regpipe.core.distributions import t_critical
 from regpipe.core.predict import Predictor
-from regpipe.core.problem import Columns
+from regpipe.engine.threads import in_threads
 from regpipe.formula import Variable
 from regpipe.model.design import Design, Ingredients, Shape
 from regpipe.model.groups import GROUP
@@ -146,22 +146,33 @@ class Fits:
             {name: nulled(each) for name, each in numbers.items()} | {".extrapolated": extrapolated}
         )
 
-    def at_rows(self, prepared: Prepared, rows: Ints) -> Floats:
+    def at_rows(self, prepared: Prepared, rows: Ints, threads: int) -> Floats:
         """The fit at some of the rows that it was given, such as those that it could not use."""
         group = np.full(len(prepared.response), -1)
         group[rows] = prepared.values.group_of_row()[rows]
-        return self._at(prepared.ingredients, prepared.offset, group, with_errors=False)[0][rows]
+        return self._at(prepared.ingredients, prepared.offset, group, threads, with_errors=False)[0][rows]
 
     @np.errstate(all="ignore")
     def _at(
-        self, ingredients: Ingredients, offsets: Floats | None, group: Ints, with_errors: bool = True
+        self,
+        ingredients: Ingredients,
+        offsets: Floats | None,
+        group: Ints,
+        threads: int = 1,
+        with_errors: bool = True,
     ) -> tuple[Floats, Floats]:
         """The fit and its standard error in each row; rows of group -1 are passed over."""
         fitted, se_fit = np.full(len(group), np.nan), np.full(len(group), np.nan)
-        for groups, rows, _, x in self._matrices(ingredients, group):
-            fitted[rows], se_fit[rows] = self.line(groups).predict(
-                x, self._covariance(groups) if with_errors else None
-            )
+
+        @np.errstate(all="ignore")
+        def predict(task: tuple[Shape, Block]) -> None:
+            (shape, block), groups = task, task[1].groups
+            errors, rows = self._covariance(groups) if with_errors else None, block.rows()
+            fitted[rows], error = self.line(groups).predict(ingredients.at(shape.slots, rows), errors)
+            if with_errors:
+                se_fit[rows] = error
+
+        in_threads(predict, list(self._blocks(ingredients, group)), threads)
         if offsets is not None:
             fitted += offsets
         return fitted, np.where(np.isfinite(fitted), se_fit, np.nan)
@@ -172,9 +183,10 @@ class Fits:
         group, residual, numbers = self.group_of(frame), frame[".resid"].to_numpy(), frame[".row"].to_numpy()
         ingredients = self.learned.ingredients(self.design, self._values(frame, np.maximum(group, 0)))
         parts = [pl.DataFrame(schema={".row": pl.Int64, "place": pl.Int64, "x": pl.Float64, "y": pl.Float64})]
-        for groups, rows, present, matrix in self._matrices(ingredients, group):
+        for shape, block in self._blocks(ingredients, group):
+            groups, rows, present = block.groups, block.rows(), block.present()
             line = self.line(groups)
-            x = line.partial_columns(matrix)
+            x = line.partial_columns(ingredients.at(shape.slots, rows))
             cells = {
                 ".row": numbers[rows][:, None].astype(np.int64),
                 "place": self.columns.places(groups)[..., None],
@@ -218,7 +230,7 @@ class Fits:
     def _values(self, frame: pl.DataFrame, group: Ints) -> Values:
         return Values(frame, lambda: group, self.learned.constants)
 
-    def _matrices(self, ingredients: Ingredients, group: Ints) -> Iterator[tuple[Ints, Ints, Flags, Columns]]:
+    def _blocks(self, ingredients: Ingredients, group: Ints) -> Iterator[tuple[Shape, Block]]:
         known = group >= 0
         for codes in ingredients.codes.values():
             known &= codes >= 0
@@ -227,8 +239,7 @@ class Fits:
         segments = Segments.of(rows[stable_order(group[rows])], counts)
         for shape in self._shapes:
             for block in blocks(segments, shape.groups[counts[shape.groups] > 0], len(shape.slots)):
-                rows = block.rows()
-                yield block.groups, rows, block.present(), ingredients.at(shape.slots, rows)
+                yield shape, block
 
     def _square(self, name: str, groups: Ints) -> Floats:
         side = self.columns.lengths[groups[0]]

@@ -168,6 +168,10 @@ class FitArrays:
             own = (name for name, values in measures.items() if (values.ndim > 1) == (layout is columns))
             layout.put(block.groups, [(self._measures[name], measures[name]) for name in own])
 
+    def put_first(self, measure: Measure) -> None:
+        """So that asking for its numbers does not take the others."""
+        self._waiting.sort(key=lambda each: each != measure)
+
     def measure(self, name: str) -> Floats:
         """One of the further numbers that the analyses take from each block."""
         while self._waiting and name not in self._measures:
@@ -188,8 +192,13 @@ class FitArrays:
         return replace(fits, ranges=_ranges(plan)) if with_ranges else fits
 
 
-def fit_groups(plan: Plan, threads: int, measures: Sequence[Measure] = (), lazily: bool = False) -> FitArrays:
-    """`lazily` keeps the blocks until a measure is asked for, if memory is plentiful."""
+def fit_groups(
+    plan: Plan, threads: int, measures: Sequence[Measure] = (), lazily: bool = False, bare: bool = False
+) -> FitArrays:
+    """`lazily` keeps the blocks until a measure is asked for, if memory is plentiful.
+
+    A `bare` fit has no diagnostics, and nothing by row.
+    """
     model, rows, results = plan.model, plan.rows, FitArrays(plan, threads, measures)
     terms, one_predictor = len(plan.design.formula.terms), plan.design.has_one_predictor
     options = Options(model.standard_errors, model.lags, model.level, terms, one_predictor, model.is_huber)
@@ -198,7 +207,7 @@ def fit_groups(plan: Plan, threads: int, measures: Sequence[Measure] = (), lazil
 
     def fit_wave(own: Sequence[Task]) -> None:
         wave, by_row = Wave([task.block for task in own], threads), dict[int, dict[str, Floats]]()
-        fetched, cells = rows.picked(wave.fetch), wave.fetch(plan.cells)
+        fetched, cells = rows.picked(wave.fetch), None if bare else wave.fetch(plan.cells)
 
         @np.errstate(all="ignore")
         def fit_one(number: int) -> None:
@@ -211,7 +220,8 @@ def fit_groups(plan: Plan, threads: int, measures: Sequence[Measure] = (), lazil
                     tasks.extend(task._replace(block=each, large=large) for each in again)
                 return
             terms = np.array([slot.term for slot in task.shape.slots])
-            fit, statistics = fit_block(problem, terms, picked.clusters, share(cells), options)
+            own_cells = None if cells is None else share(cells)
+            fit, statistics = fit_block(problem, terms, picked.clusters, own_cells, options)
             results.store(task.block.groups, statistics)
             block = FittedBlock(plan, task.block.groups, share(wave.rows), picked, fit)
             if lazily:
@@ -219,7 +229,8 @@ def fit_groups(plan: Plan, threads: int, measures: Sequence[Measure] = (), lazil
             else:
                 for measure in measures:
                     results.take(measure, block)
-            by_row[number] = statistics.by_row
+            if not bare:
+                by_row[number] = statistics.by_row
 
         in_threads(fit_one, range(len(own)), threads)
         if by_row:

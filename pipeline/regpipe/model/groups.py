@@ -129,6 +129,13 @@ def numbered(labels: pl.DataFrame, threads: int, seed: int = 0) -> tuple[Numbers
     return numbers, distinct
 
 
+def first_rows(numbers: Numbers, count: int) -> Ints:
+    """For each of `count` numbers."""
+    first = np.full(count, len(numbers))
+    np.minimum.at(first, numbers, np.arange(len(numbers)))
+    return first
+
+
 def _sorted(number: Numbers, place: Ints, order: Ints | None, threads: int) -> Segments:
     """The rows by their number's place: `stable_order`, on threads."""
     packed, high = np.empty(len(number), np.intp), place << 32

@@ -120,7 +120,9 @@ class Part:
         resid = numbers(".resid")
         fitted = rows.response - resid
         if self.results.by_row and (excluded := np.flatnonzero(~rows.exclusions.usable)).size:
-            fitted[excluded] = self.results.fits(with_ranges=False).at_rows(rows, excluded)
+            fitted[excluded] = self.results.fits(with_ranges=False).at_rows(
+                rows, excluded, self.results.threads
+            )
             resid[excluded] = rows.response[excluded] - fitted[excluded]
         reasons = rows.exclusions.reasons()
         if ".bad" in self.frame.columns:

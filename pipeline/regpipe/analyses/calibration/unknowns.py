@@ -14,8 +14,9 @@ from regpipe.core.distributions import t_critical
 from regpipe.errors import DataError
 from regpipe.formula import Column
 from regpipe.load import cleaned
+from regpipe.load.cells.text import respelled
 from regpipe.model.fits import nulled
-from regpipe.model.groups import GROUP
+from regpipe.model.groups import GROUP, first_rows, numbered
 from regpipe.tables.part import Part
 
 RANGES = pl.Series(["below", "within", "above", None])
@@ -90,10 +91,11 @@ def _samples(part: Part, rows: Ints, column: str | None) -> tuple[pl.Series, Int
     if column is None:
         return part.frame[".row"][rows], places, places
     names = part.frame[column][rows]
-    names = cleaned(names.cast(pl.String)) if names.dtype in (pl.String, pl.Categorical, pl.Enum) else names
-    frame = pl.DataFrame({GROUP: part.plan.groups.of_row[rows], "name": names, "place": places})
-    first = pl.when(pl.col("name").is_null()).then("place").otherwise(pl.first("place").over(GROUP, "name"))
-    leader = frame.select(first).to_series().to_numpy()
+    if names.dtype in (pl.String, pl.Categorical, pl.Enum):
+        names = respelled(names.cast(pl.String), cleaned)
+    frame = pl.DataFrame({GROUP: part.plan.groups.of_row[rows], "name": names})
+    sample, distinct = numbered(frame, part.results.threads)
+    leader = np.where(names.is_null().to_numpy(), places, first_rows(sample, distinct.height)[sample])
     firsts = np.flatnonzero(leader == places)
     return names[firsts], (np.cumsum(leader == places) - 1)[leader], firsts
 

@@ -17,7 +17,7 @@ from regpipe.engine.threads import in_threads, serial_blas
 from regpipe.formula import Call, Variable
 from regpipe.model.bases import plain_power_constants
 from regpipe.model.design import Design, Slot, float32_columns, tolerances
-from regpipe.model.groups import GROUP, set_numbers
+from regpipe.model.groups import GROUP, first_rows, set_numbers
 from regpipe.model.usable_rows import Learned, learn_levels
 from regpipe.model.values import Values, scale_calls
 from regpipe.tables.part import Part
@@ -118,9 +118,9 @@ def _sample_for_design(frame: pl.DataFrame, design: Design) -> pl.DataFrame:
     places = [pl.Series(np.arange(0, frame.height, frame.height // SAMPLE_ROWS + 1))]
     for factor in design.factors:
         place, table = values.cells(factor)
-        first = np.full(table.height, frame.height)
-        np.minimum.at(first, place, np.arange(frame.height))
-        firsts = table.with_columns(row=first).group_by(".level").agg(pl.col("row").min()).sort("row")
+        firsts = (
+            table.select(".level", row=first_rows(place, table.height)).group_by(".level").min().sort("row")
+        )
         places.append(firsts["row"].head(MAX_COLUMNS + 2))
     return frame[pl.concat(places)]
 

@@ -53,9 +53,9 @@ class Rivals(Computation[None]):
                 plan = Plan.of(
                     part.frame.with_columns(held_out.alias(HELD_OUT)), groups, plan.model, self.columns
                 )
-            return (
-                part.results if plan is part.plan else fit_groups(plan, part.results.threads, [self.in_block])
-            )
+            if plan is part.plan:
+                return part.results
+            return fit_groups(plan, part.results.threads, [self.in_block], bare=True)
 
         return list(map(fitted, plans))
 

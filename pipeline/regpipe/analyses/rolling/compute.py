@@ -74,7 +74,7 @@ class Rolling(Computation[RollingConfig]):
             pl.DataFrame({GROUP: np.arange(len(group))}), Segments.of(np.arange(frame.height), rows.counts)
         )
         model = self.model.changed(min_rows=1)  # that is for groups: the user has chosen the window's size
-        part = Part(frame, fit_groups(Plan.of(frame, windows, model, self.columns), threads))
+        part = Part(frame, fit_groups(Plan.of(frame, windows, model, self.columns), threads, bare=True))
         window, time = part.coefficients[GROUP].to_numpy(), frame[str(self.model.order_by)]
         # Unlike a group, a window has no note in which to say that its Huber fit did not converge.
         settled = pl.Series(part.results.group("converged")[window] != 0)

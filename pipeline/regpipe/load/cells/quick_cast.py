@@ -32,7 +32,7 @@ def quick_cast(cells: pl.Series, settings: Reading) -> QuickCast | None:
     if re.match(r"\d{4}-\d\d-\d\d", glance[0]):
         cast = None if settings.date_format else _dates(cells, has_clock=":" in glance[0])
     else:
-        cast = _numbers(cells, glance, settings) if re.fullmatch(r"[-+.,\deE]+", glance[0]) else None
+        cast = _numbers(cells, glance, settings) if re.fullmatch(r"[-+.,\d][-+.,\deE]*", glance[0]) else None
     if cast and cast.values.null_count() > cells.null_count():
         unread = cells.filter(cast.values.is_null()).unique()
         return None if without_missing(unread, settings.missing, any_case=True).count() else cast
