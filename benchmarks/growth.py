@@ -2,6 +2,7 @@
 
 import tracemalloc
 from functools import partial
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -26,29 +27,30 @@ JOBS = {
 }
 
 
+def with_findings(frame: pl.DataFrame, formula: str = "y ~ x1", **options: object) -> object:
+    result = regpipe.fit(frame, formula, "g", **options)
+    return result.coefficients, result.glance, result.augmented, result.findings
+
+
 def levels() -> None:
-    for rows, groups in ((100_000, 100), (MILLION, 100)):
+    for (rows, groups), work in product(((100_000, 100), (MILLION, 100)), (three_tables, with_findings)):
         frame, took = table(rows, groups, 1), []
         for count in (20, 200):
             level = pl.Series("level", np.random.default_rng(2).integers(0, count, rows))
-            took.append(
-                best_time(partial(three_tables, frame.with_columns(level), "y ~ x1 + factor(level)"))[0]
-            )
-        size = f"{groups} groups of {rows // groups:,}"
+            took.append(best_time(partial(work, frame.with_columns(level), "y ~ x1 + factor(level)"), 5)[0])
+        size = f"{groups} groups of {rows // groups:,}, {work.__name__}"
         print(f"200 levels, {size}: {took[1]:.2f} s, {took[1] / took[0]:.1f}× 20 levels")
 
 
 def findings() -> None:
-    def with_findings(frame: pl.DataFrame, **options: object) -> object:
-        result = regpipe.fit(frame, "y ~ x1", "g", **options)
-        return result.coefficients, result.glance, result.augmented, result.findings
-
     for groups, options in ((10_000, {}), (200_000, {}), (10_000, {"order_by": "day"})):
         frame = table(MILLION, groups, 1).with_columns(day=pl.int_range(pl.len()).over("g"))
         plain, more = (
-            best_time(partial(each, frame, **options))[0] for each in (three_tables, with_findings)
+            best_time(partial(each, frame, **options), 7)[0] for each in (three_tables, with_findings)
         )
-        print(f"Findings too, {groups:,} groups{' in time order' * bool(options)}: {more / plain:.2f}×")
+        print(
+            f"Findings too, {groups:,} groups{' in time order' * bool(options)}: {more:.2f} s, {more / plain:.2f}×"
+        )
 
 
 def main() -> None:

@@ -11,8 +11,9 @@ from regpipe.analyses.computation import Computation, Frames
 from regpipe.config import Config
 from regpipe.load.source import detached
 from regpipe.model.design import Design
-from regpipe.model.fitting import Plan, fit_groups
+from regpipe.model.fitting import fit_groups
 from regpipe.model.groups import Groups
+from regpipe.model.plan import Plan
 from regpipe.schema.account import ColumnReading
 from regpipe.tables.part import Part
 from regpipe.tables.summary import Summary

@@ -6,8 +6,8 @@ import polars as pl
 
 from regpipe.analyses.partition import AnalysedPart
 from regpipe.config.model import ModelConfig
-from regpipe.model.fitting import Plan
 from regpipe.model.groups import GROUP, Groups
+from regpipe.model.plan import Plan
 from regpipe.partitions.budget import Budget
 from regpipe.partitions.split import Partition, Split
 from regpipe.tables.part import augmented

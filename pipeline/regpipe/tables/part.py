@@ -12,9 +12,10 @@ from regpipe.config.model import ModelConfig
 from regpipe.core.arrays import Floats
 from regpipe.core.distributions import f_upper
 from regpipe.model.fits import nulled
-from regpipe.model.fitting import FitArrays, Plan, fit_groups
+from regpipe.model.fitting import FitArrays, fit_groups
 from regpipe.model.groups import GROUP, Groups
 from regpipe.model.naming import coefficient_names
+from regpipe.model.plan import Plan
 from regpipe.model.usable_rows import HELD_OUT
 from regpipe.schema.account import ColumnReading
 from regpipe.tables.status import note, status

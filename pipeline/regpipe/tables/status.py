@@ -5,8 +5,9 @@ import polars as pl
 
 from regpipe.core.arrays import Flags
 from regpipe.model.design import MAX_COEFFICIENTS
-from regpipe.model.fitting import FitArrays, Plan
+from regpipe.model.fitting import FitArrays
 from regpipe.model.groups import GROUP
+from regpipe.model.plan import Plan
 
 STATUSES = ("empty", "skipped", "aliased", "saturated", "ok")
 TERMS_NAMED = 3

@@ -7,8 +7,9 @@ from regpipe.analyses.computation import Computation, Frames
 from regpipe.core.arrays import Floats, floats, norm
 from regpipe.model.design import MAX_COEFFICIENTS
 from regpipe.model.fits import nulled
-from regpipe.model.fitting import FitArrays, FittedBlock, Plan, fit_groups
+from regpipe.model.fitting import FitArrays, FittedBlock, fit_groups
 from regpipe.model.groups import GROUP
+from regpipe.model.plan import Plan
 from regpipe.model.usable_rows import HELD_OUT
 from regpipe.tables.part import Part
 

@@ -13,8 +13,9 @@ from regpipe.core.arrays import Ints
 from regpipe.core.blocks import Segments
 from regpipe.errors import ConfigError
 from regpipe.model.design import Design
-from regpipe.model.fitting import Plan, fit_groups
+from regpipe.model.fitting import fit_groups
 from regpipe.model.groups import GROUP, Groups
+from regpipe.model.plan import Plan
 from regpipe.model.usable_rows import HELD_OUT
 from regpipe.tables.part import Part
 from regpipe.tables.summary import counted
