@@ -48,9 +48,8 @@ def findings() -> None:
         plain, more = (
             best_time(partial(each, frame, **options), 7)[0] for each in (three_tables, with_findings)
         )
-        print(
-            f"Findings too, {groups:,} groups{' in time order' * bool(options)}: {more:.2f} s, {more / plain:.2f}×"
-        )
+        size = f"{groups:,} groups{' in time order' * bool(options)}"
+        print(f"Findings too, {size}: {more:.2f} s, {more / plain:.2f}×")
 
 
 def main() -> None:
