@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 
 import regpipe
 from regpipe.core.evidence.sketch import sketch
-from regpipe.core.factor import FactorSpan
+from regpipe.core.factor.span import FactorSpan
 
 
 def table(levels, seed=0, rows=240, groups=3):

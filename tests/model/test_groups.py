@@ -7,7 +7,7 @@ import pytest
 
 import regpipe
 from regpipe.errors import DataError
-from regpipe.model import groups
+from regpipe.model import numbering
 from regpipe.model.groups import Groups
 from regpipe.tables.adjust import benjamini_hochberg
 from regpipe.tables.summary import Summary
@@ -46,7 +46,7 @@ def test_rows_go_to_their_groups_in_time_order(colliding, monkeypatch):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_rows_that_are_nearly_in_order_still_end_in_order(seed, monkeypatch):
-    monkeypatch.setattr(groups, "STRETCH", 16)
+    monkeypatch.setattr(numbering, "STRETCH", 16)
     draw = np.random.default_rng(seed)
     keys, times = draw.integers(0, 60, 150), np.arange(150.0)
     keys = np.sort(keys) if seed % 2 else keys
@@ -63,7 +63,7 @@ def test_zero_is_one_key_whatever_its_sign():
 
 @pytest.mark.parametrize("prefix", ["", "a long start that all keys share "])
 def test_many_text_keys_are_grouped_and_ordered_by_code_point(prefix, monkeypatch):
-    monkeypatch.setattr(groups, "STRETCH", 64)
+    monkeypatch.setattr(numbering, "STRETCH", 64)
     draw = random.Random(3)
     names = [prefix + "".join(draw.choices(["a", "é", "\0", "😀", "12345678x"], k=n % 4)) for n in range(999)]
     keys = [*(f"{name}z" * (n % 2) or name for n, name in enumerate(names)), None]

@@ -12,7 +12,7 @@ import polars as pl
 from regpipe.core import double
 from regpipe.core.arrays import Flags, Floats, Ints, Pick, floats
 from regpipe.core.double import Double
-from regpipe.core.factor import FEWEST_LEVELS
+from regpipe.core.factor.problem import FEWEST_LEVELS
 from regpipe.core.problem import Columns
 from regpipe.core.qr import ALIAS_TOLERANCE
 from regpipe.formula import Formula, Variable

@@ -10,7 +10,7 @@ import numpy as np
 
 from regpipe.core.arrays import Flags, Floats, Ints
 from regpipe.core.blocks import Block, blocks
-from regpipe.core.factor import FactorProblem
+from regpipe.core.factor.problem import FactorProblem
 from regpipe.core.statistics import BlockFit, BlockStatistics, Options, fit_block
 from regpipe.engine.limits import default_memory, reuse_freed_memory
 from regpipe.engine.threads import in_threads
@@ -143,8 +143,8 @@ def fit_groups(
 
         @np.errstate(all="ignore")
         def fit_one(number: int) -> None:
-            task, share = own[number], partial(wave.share, number)
-            picked = fetched.picked(share)
+            task, pick = own[number], partial(wave.of_block, number)
+            picked = fetched.picked(pick)
             problem = picked.problem(task.shape.slots, task.tolerance, task.block.present(), task.large)
             if isinstance(problem, FactorProblem) and (ill := problem.needs_its_columns()).any():
                 for some, large in ((task.block.groups[ill], None), (task.block.groups[~ill], task.large)):
@@ -152,10 +152,10 @@ def fit_groups(
                     tasks.extend(task._replace(block=each, large=large) for each in again)
                 return
             terms = np.array([slot.term for slot in task.shape.slots])
-            own_cells = None if cells is None else share(cells)
+            own_cells = None if cells is None else pick(cells)
             fit, statistics = fit_block(problem, terms, picked.clusters, own_cells, options)
             results.store(task.block.groups, statistics)
-            block = FittedBlock(plan, task.block.groups, share(wave.rows), picked, fit)
+            block = FittedBlock(plan, task.block.groups, pick(wave.rows), picked, fit)
             if lazily:
                 results.unmeasured.append(block)
             else:

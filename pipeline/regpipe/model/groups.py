@@ -2,22 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from itertools import takewhile
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from regpipe.core.arrays import Ints
 from regpipe.core.blocks import Segments
 from regpipe.engine.threads import in_threads
+from regpipe.model.numbering import Numbers, numbered, stretches
 from regpipe.model.ordering import is_in_time_order, time_order
 
 GROUP = ".group"  # a group's place among its fellows
-STRETCH = 2**18  # rows that stay in the processor's cache
-
-Numbers = NDArray[np.uint32]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,49 +88,9 @@ def set_numbers(keys: pl.DataFrame, within: Sequence[str]) -> Ints:
     return Groups.of(keys, within).of_row
 
 
-def with_own_text(rows: pl.DataFrame) -> pl.DataFrame:
-    """Text that is taken from a frame keeps all that frame's text in memory, until it is copied."""
-    return pl.DataFrame([column + "" if column.dtype == pl.String else column for column in rows])
-
-
 def _without_signed_zeros(keys: pl.DataFrame) -> pl.DataFrame:
     """0 and -0 are one key, which either may have come to stand for."""
     return pl.DataFrame([key.set(key == 0, 0) if key.dtype.is_float() else key for key in keys])
-
-
-def numbered(labels: pl.DataFrame, threads: int, seed: int = 0) -> tuple[Numbers, pl.DataFrame]:
-    """A number for each row, and the keys that each number stands for. It is twice as fast as a `group_by`.
-
-    Each slot of a hash table goes to one of the keys that fall into it. The others try again.
-    """
-    bits, numbers = labels.height.bit_length(), np.empty(labels.height, np.uint32)
-    slots = np.zeros(2**bits, np.uint32)
-
-    def claim(own: slice) -> None:
-        hashes = reduce(np.add, (key.hash(seed + n).to_numpy() for n, key in enumerate(labels[own])))
-        numbers[own] = slot = (hashes >> (64 - bits)).view(np.intp)
-        slots[slot] = np.arange(own.start + 1, own.start + 1 + len(slot), dtype=np.uint32)
-
-    in_threads(claim, _stretches(labels.height), threads)
-    taken = np.flatnonzero(slots > 0)
-    distinct, slots[taken] = with_own_text(labels[slots[taken] - 1]), np.arange(len(taken))
-    in_threads(
-        lambda own: np.copyto(numbers[own], slots.take(numbers[own])), _stretches(len(numbers)), threads
-    )
-    found = pl.lit(pl.Series(numbers))
-    differs = (pl.lit(key).gather(found).ne_missing(pl.nth(n)) for n, key in enumerate(distinct))
-    if (rest := labels.lazy().select(pl.any_horizontal(differs).arg_true()).collect().to_series()).len():
-        again, more = numbered(labels[rest], threads, seed + labels.width)
-        numbers[rest.to_numpy()] = again + distinct.height
-        distinct = pl.concat([distinct, more], rechunk=True)
-    return numbers, distinct
-
-
-def first_rows(numbers: Numbers, count: int) -> Ints:
-    """For each of `count` numbers."""
-    first = np.full(count, len(numbers))
-    np.minimum.at(first, numbers, np.arange(len(numbers)))
-    return first
 
 
 def _sorted(number: Numbers, place: Ints, order: Ints | None, threads: int) -> Segments:
@@ -144,15 +101,11 @@ def _sorted(number: Numbers, place: Ints, order: Ints | None, threads: int) -> S
         some = number[own if order is None else order[own]]
         np.add(high.take(some), np.arange(own.start, own.start + len(some)), out=packed[own])
 
-    in_threads(pack, _stretches(len(packed)), threads)
+    in_threads(pack, stretches(len(packed)), threads)
     if (packed[1:] < packed[:-1]).any():
-        edges = len(packed) * np.arange(1, threads if len(packed) > STRETCH else 1) // threads
+        edges = len(packed) * np.arange(1, threads if len(stretches(len(packed))) > 1 else 1) // threads
         packed.partition(edges)
         in_threads(np.ndarray.sort, np.split(packed, edges), threads)
     counts = np.diff(packed.searchsorted(np.arange(len(place) + 1) << 32))
     packed &= 2**32 - 1
     return Segments.of(packed if order is None else order[packed], counts)
-
-
-def _stretches(length: int) -> list[slice]:
-    return [slice(start, start + STRETCH) for start in range(0, length, STRETCH)]

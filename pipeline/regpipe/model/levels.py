@@ -11,7 +11,8 @@ from regpipe.core.arrays import Flags, Ints
 from regpipe.errors import ConfigError, did_you_mean
 from regpipe.formula import Variable
 from regpipe.model.design import Design
-from regpipe.model.groups import GROUP, with_own_text
+from regpipe.model.groups import GROUP
+from regpipe.model.numbering import with_own_text
 from regpipe.model.values import Cells, level_labels
 
 

@@ -12,7 +12,8 @@ import polars as pl
 from regpipe.config.model import ModelConfig
 from regpipe.core.arrays import Flags, Floats, Ints, Pick, floats
 from regpipe.core.double import Double
-from regpipe.core.factor import FactorDesign, FactorProblem, LevelRows
+from regpipe.core.factor.problem import FactorDesign, FactorProblem
+from regpipe.core.factor.span import LevelRows
 from regpipe.core.problem import Problem
 from regpipe.formula import Column, Node, Variable
 from regpipe.formula.functions import options

@@ -13,7 +13,8 @@ from regpipe.core.double import Double
 from regpipe.formula import Call, Column, Node, Number, Operation, Variable
 from regpipe.formula.functions import options
 from regpipe.model.bases import orthogonal_powers, standardized
-from regpipe.model.groups import GROUP, Numbers, numbered
+from regpipe.model.groups import GROUP
+from regpipe.model.numbering import Numbers, numbered
 
 MICROSECONDS_A_DAY = 86_400_000_000
 MAX_EXACT_POWER = 30

@@ -33,15 +33,16 @@ class Wave:
         self._threads = threads if self._edges[-1] > 2**16 else 1
         self._fetched: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         self.rows = np.empty(self._edges[-1], np.intp)
-        in_threads(lambda n: blocks[n].rows(self.share(n, self.rows)), range(len(blocks)), self._threads)
+        in_threads(lambda n: blocks[n].rows(self.of_block(n, self.rows)), range(len(blocks)), self._threads)
 
-    def share(self, number: int, fetched: NDArray[Value]) -> NDArray[Value]:
+    def of_block(self, number: int, fetched: NDArray[Value]) -> NDArray[Value]:
         """A block's part of a column that was fetched: (groups, rows)."""
         size = self._blocks[number].size
         order: Literal["F", "C"] = "F" if size <= SHORT else "C"
         return fetched[self._edges[number] : self._edges[number + 1]].reshape(-1, size, order=order)
 
     def fetch(self, column: NDArray[Value]) -> NDArray[Value]:
+        """Once for each array, which is kept so that no other takes its id."""
         if id(column) in self._fetched:
             return self._fetched[id(column)][1]
         fetched = np.empty(len(self.rows), column.dtype)
@@ -56,7 +57,7 @@ class Wave:
 
         def put(name: str) -> None:
             for number, own in results.items():
-                rows, last = self.share(number, self.rows), self._blocks[number].counts - 1
+                rows, last = self.of_block(number, self.rows), self._blocks[number].counts - 1
                 columns[name][rows] = own[name]
                 if last.min() + 1 < rows.shape[1]:  # the padding has that row's number too
                     columns[name][rows[:, -1]] = at(own[name], last)

@@ -16,7 +16,8 @@ from regpipe.formula import Column
 from regpipe.load import cleaned
 from regpipe.load.cells.text import respelled
 from regpipe.model.fits import nulled
-from regpipe.model.groups import GROUP, first_rows, numbered
+from regpipe.model.groups import GROUP
+from regpipe.model.numbering import first_rows, numbered
 from regpipe.tables.part import Part
 
 RANGES = pl.Series(["below", "within", "above", None])

@@ -15,7 +15,8 @@ from regpipe.core.arrays import Flags, Floats, Ints, defined, floats
 from regpipe.core.evidence.outliers import HIGH_LEVERAGE
 from regpipe.model.fits import nulled
 from regpipe.model.fitting import FittedBlock
-from regpipe.model.groups import GROUP, with_own_text
+from regpipe.model.groups import GROUP
+from regpipe.model.numbering import with_own_text
 from regpipe.model.ragged import Ragged
 from regpipe.schema.analysis import LEVERAGE, ROBUST_ADVICE
 from regpipe.tables.part import Part

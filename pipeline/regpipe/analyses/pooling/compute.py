@@ -17,7 +17,8 @@ from regpipe.engine.threads import in_threads, serial_blas
 from regpipe.formula import Call, Variable
 from regpipe.model.bases import plain_power_constants
 from regpipe.model.design import Design, Slot, float32_columns, tolerances
-from regpipe.model.groups import GROUP, first_rows, set_numbers
+from regpipe.model.groups import GROUP, set_numbers
+from regpipe.model.numbering import first_rows
 from regpipe.model.usable_rows import Learned, learn_levels
 from regpipe.model.values import Values, scale_calls
 from regpipe.tables.part import Part

@@ -10,7 +10,7 @@ import numpy as np
 
 from regpipe.core.arrays import Floats, Ints, at
 from regpipe.core.evidence.explanation import ByGroup, Scatter
-from regpipe.core.factor import FactorSpan, LevelRows
+from regpipe.core.factor.span import FactorSpan, LevelRows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
