@@ -1,6 +1,7 @@
 """`regpipe.fit`, beyond the numbers."""
 
 import html
+from datetime import timedelta
 
 import pandas as pd
 import polars as pl
@@ -20,7 +21,7 @@ ROWS = {
 FRAME = pl.DataFrame(ROWS)
 
 
-@pytest.mark.parametrize("table", [pd.DataFrame(ROWS), FRAME.to_arrow(), FRAME.lazy()], ids=type)
+@pytest.mark.parametrize("table", [pd.DataFrame(ROWS), FRAME.to_arrow(), FRAME.lazy()], ids=repr)
 def test_it_takes_other_tables(table):
     result = regpipe.fit(table, "y ~ x", "site")
     assert result.coefficients.filter(term="x")["estimate"].to_list() == pytest.approx([2, 5])
@@ -70,3 +71,17 @@ def test_it_writes_its_report_and_shows_it_in_a_notebook(tmp_path):
     assert "<h1>Two &lt;lines&gt;</h1>" in html.unescape(result._repr_html_())
     with pytest.raises(ConfigError, match=r"ends in \.pdf or \.html"):
         result.report(tmp_path / "out.docx")
+
+
+@pytest.mark.parametrize("value", [timedelta(hours=5), b"\xff", [1, 2], {"a": 1}], ids=type)
+def test_a_key_or_an_id_of_any_type_is_named_in_the_report(value, tmp_path):
+    wild = pl.DataFrame({"x": range(30), "k": [value] * 30, "id": [value] * 30})
+    wild = wild.with_columns(y=pl.col("x").sin() + 99 * (pl.col("x") == 7))
+    result = regpipe.fit(wild, "y ~ x", "k", id="id")
+    assert result.findings["finding"].to_list() == ["outlier"]
+    assert str(value) in html.unescape(result.report(tmp_path / "report.html").read_text())
+
+
+def test_an_id_cannot_be_unpivoted():
+    with pytest.raises(ConfigError, match=r'data\.id names "y", which data\.unpivot takes away'):
+        regpipe.fit(FRAME, "v ~ x", id="y", unpivot={"columns": ["y"], "names": "n", "values": "v"})

@@ -18,6 +18,19 @@ def plain_value(text: pl.Series) -> pl.Series:
     return text.replace({"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"})
 
 
+def as_label(cells: pl.Series) -> pl.Series:
+    """Text, also of the types that Polars does not cast to it."""
+    if cells.dtype.is_nested() or cells.dtype in (pl.Duration, pl.Binary):
+        return pl.Series(
+            cells.name, [None if each is None else str(each) for each in cells.to_list()], pl.String
+        )
+    return cells.cast(pl.String)
+
+
+def label_of(column: str) -> pl.Expr:
+    return pl.col(column).map_batches(as_label, pl.String, is_elementwise=True)
+
+
 def spelled(key: pl.Series, by_value: bool) -> pl.Series:
     return plain_value(level_labels(key)) if by_value else level_labels(key)
 

@@ -224,6 +224,8 @@ class ShapingPlan:
             ):
                 raise ConfigError(f"In data.unpivot: {absent(pattern, self.shown, self.main.described)}")
         columns = [name for name in self.shown if name in self._matched]
+        if self.own.get(data.id or "") in columns:
+            raise ConfigError(f"data.id names {quoted(str(data.id))}, which data.unpivot takes away.")
         for name in self.shown:
             if name not in columns and fold(name) in (fold(unpivot.names), fold(unpivot.values)):
                 raise ConfigError(

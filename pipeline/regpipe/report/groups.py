@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from regpipe.analyses import TABLES
+from regpipe.model.keys import label_of
 from regpipe.runs.saved import SavedRun
 from regpipe.schema.names import beside_keys
 
@@ -33,7 +34,7 @@ def anchor(keys: Sequence[str | None]) -> str:
 
 
 def key_texts(keys: Sequence[str]) -> list[pl.Expr]:
-    return [pl.col(key).cast(pl.String).fill_null(EMPTY_KEY) for key in keys]
+    return [label_of(key).fill_null(EMPTY_KEY) for key in keys]
 
 
 def group_name(keys: Sequence[str]) -> pl.Expr:
@@ -93,7 +94,7 @@ def ranked(run: SavedRun, most_pages: int | None, key_label: str = "") -> pl.Dat
     kinds = findings.agg(pl.col(RANK).first(), pl.col("finding").unique(maintain_order=True).alias(KINDS))
     groups = groups.join(kinds.collect(), on=GROUP, how="left").sort(RANK, GROUP, nulls_last=True)
     limit = groups.height if most_pages is None else most_pages
-    keys = groups.head(limit).select(GROUP, pl.col(run.keys).cast(pl.String))
+    keys = groups.head(limit).select(GROUP, *map(label_of, run.keys))
     anchors = pl.Series(ANCHOR, [anchor(row[1:]) for row in keys.iter_rows()], pl.String)
     anchors = anchors.extend_constant(None, groups.height - keys.height)
     return groups.with_columns(anchors, anchors.is_not_null().alias(PAGED))

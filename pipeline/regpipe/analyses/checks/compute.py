@@ -16,6 +16,7 @@ from regpipe.config.model import ModelConfig
 from regpipe.errors import ConfigError, did_you_mean
 from regpipe.model.design import Design
 from regpipe.model.groups import GROUP
+from regpipe.model.keys import label_of
 from regpipe.prepare.sql import Sql
 from regpipe.tables.summary import counted, with_keys
 
@@ -85,7 +86,7 @@ def _values(check: Check, rule: Sql, schema: pl.Schema) -> pl.Expr:
 
     def shown(name: str) -> pl.Expr:
         if not schema[name].is_float():
-            return pl.col(name).cast(pl.String)
+            return label_of(name)
         # Rounded, a value that just misses its limit would seem to meet it.
         near = pl.any_horizontal(False, *(pl.col(name).abs().is_close(each, rel_tol=1e-3) for each in limits))
         return pl.when(near).then(number(pl.col(name), 10)).otherwise(number(pl.col(name)))

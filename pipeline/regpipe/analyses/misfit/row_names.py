@@ -7,6 +7,7 @@ import polars as pl
 
 from regpipe.analyses.wording import number
 from regpipe.config.model import ModelConfig
+from regpipe.model.keys import as_label
 from regpipe.schema.account import Account, ColumnReading
 
 LONGEST_NAME = 60
@@ -89,7 +90,7 @@ class RowNames:
 def as_text(values: pl.Series) -> pl.Series:
     if values.dtype.is_float():
         return pl.select(number(pl.lit(values), 7 if values.dtype == pl.Float32 else 10)).to_series()
-    text = values.cast(pl.String)
+    text = as_label(values)
     if values.dtype == pl.Datetime:
         text = text.str.replace(r"(:00)?\.0+(\+|-|$)", "${2}").str.replace(r" 00:00$", "")
     return text.str.head(LONGEST_NAME)

@@ -111,7 +111,7 @@ class FactorProblem(Problem):
         shown, own = slice(own[0], own[-1] + 1), np.r_[:first, own]
         groups, columns = len(unit), len(x.is_indicator)
         coordinates = np.zeros((groups, columns, count + len(rest)))
-        coordinates[:, own, :count] = known.q
+        coordinates[:, :first, :count], coordinates[:, shown, :count] = known.q[:, :first], known.q[:, first:]
         coordinates[:, rest, count + np.arange(len(rest))] = within.kept
         r_inverse, relations = np.zeros((2, groups, columns, columns))
         r_inverse[:, :first, :first] = known.r_inverse[:, :first, :first]

@@ -11,6 +11,7 @@ from regpipe.core.arrays import (
     Floats,
     Ints,
     dot,
+    floats,
     gram,
     matmul,
     matvec,
@@ -121,7 +122,7 @@ def helmert(mass: Floats) -> LevelBasis:
     scale = np.column_stack([after[:, 0], mass[:, 1:] * others]) ** -0.5
     step, each = np.column_stack([-scale[:, 0], own * scale[:, 1:]]), np.arange(mass.shape[1])
     against, earlier = (each > each[:, None]) | (each == 0), (each > each[:, None]) & (each[:, None] > 0)
-    q, r_inverse = against * -step[..., None], earlier * step[:, None]
+    q, r_inverse = floats(against) * -step[..., None], floats(earlier) * step[:, None]
     q[:, each[1:], each[1:]], r_inverse[:, each, each] = others * scale[:, 1:], scale
     q *= np.sqrt(mass)[:, None]
     return LevelBasis(q, r_inverse)
