@@ -232,3 +232,13 @@ def test_the_rarer_answer_to_a_yes_or_no_is_no_outlier():
 def test_a_wild_duplicate_has_a_leverage_of_one_half_whatever_the_rounding(levels):
     data = spoiled(fleet(1, 2 * levels).with_columns(y=y - 2 * x), t == 4, 200)
     assert only(regpipe.fit(data.with_columns(k=t // 2), "y ~ factor(k)"))["finding"] == "influence"
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_rounding_does_not_choose_between_equal_explanations(seed):
+    """A wild last row of a period is also a step, and either of two duplicates may be the wild one."""
+    data = fleet(1, 18, seed).with_columns(period=t // 6, pair=t // 2)
+    ends = regpipe.fit(spoiled(data, t == 5, y + 40), "y ~ factor(period) + x", order_by="t")
+    assert only(ends)["finding"] in ("outlier", "influence")
+    pairs = regpipe.fit(spoiled(data, t == 5, y + 900), "y ~ factor(pair)")
+    assert only(pairs)[".row"] == 5

@@ -46,8 +46,10 @@ def test_a_slip_on_the_command_line_exits_2(words, said):
     assert said in done.stderr
 
 
-def test_a_value_can_start_with_a_dash(job):
-    assert "-80C" in job.feed({"-80C": 1, "4C": 2})("summary", "--group", "-80C").stdout
+@pytest.mark.parametrize("words", [["--group", "-80C"], ["--group", "--"], ["--group=--"]])
+def test_a_value_can_start_with_a_dash(job, words):
+    shown = job.feed({words[-1].split("=")[-1]: 1, "4C": 2})("summary", *words).stdout
+    assert words[-1].split("=")[-1] in shown and "4C" not in shown
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["run", "nightly.toml"]])

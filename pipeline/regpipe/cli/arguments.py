@@ -3,6 +3,7 @@
 import inspect
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ then:     regpipe run data.toml"""
 CODES = """Exit codes: 0 done; 1 the machine failed; 2 wrong command or config;
 3 unusable data; 4 a delivery failed; 5 a check failed;
 6 another run holds the output folder."""
+GUARD = "\0"  # which no argument can hold
 ON, PATH = {"action": "store_true"}, {"type": Path}
 # The parameter -> how it is typed, its help, and more for argparse.
 PARAMETERS: dict[str, tuple[str, str, dict[str, Any]]] = {
@@ -63,12 +65,21 @@ def _parse_for(command: Command, words: Sequence[str]) -> dict[str, Any]:
         typed, text, more = PARAMETERS[name]
         flags = [word for word in typed.split() if word.startswith("-")]
         shown: dict[str, Any] = {} if more is ON else {"metavar": typed.split()[-1]}
-        parser.add_argument(*flags, dest=name, help=text, **shown, **more)
+        if more is not ON:
+            shown["type"] = partial(_unguarded, Path if more is PATH else str)
+        parser.add_argument(*flags, dest=name, help=text, **(more | shown))
         takes_value |= dict.fromkeys(flags, more is not ON)
-    # argparse would take the value in `--group -80C` for an option.
-    rest = iter(words)
-    joined = [f"{w}={v}" if takes_value.get(w) and (v := next(rest, None)) is not None else w for w in rest]
+    # argparse would take the value in `--group -80C` for an option, and drop that in `--group=--`.
+    rest, joined = iter(words), []
+    for word in rest:
+        flag, equals, own = word.partition("=")
+        value = (own if equals else next(rest, None)) if takes_value.get(flag) else None
+        joined.append(word if value is None else f"{flag}={GUARD}{value}")
     given, unknown = parser.parse_known_args(joined)
     if unknown:
         parser.error(f'"{unknown[0]}" is not expected here.{did_you_mean(unknown[0], takes_value)}')
     return vars(given)
+
+
+def _unguarded(kind: Callable[[str], object], value: str) -> object:
+    return kind(value.removeprefix(GUARD))

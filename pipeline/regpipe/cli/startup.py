@@ -24,7 +24,8 @@ def run_lean(command: Callable[[], int]) -> NoReturn:
 def _skip_teardown() -> None:
     """Python would go on to free every module, object by object."""
     if _exit_codes:
-        print(end="", flush=True)
+        with suppress(OSError):  # the command has met it already
+            print(end="", flush=True)
         os._exit(_exit_codes[-1])
 
 

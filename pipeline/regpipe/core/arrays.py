@@ -157,11 +157,12 @@ def at(a: NDArray[Value], row: Ints) -> NDArray[Value]:
 
 
 def largest(a: Floats) -> Ints:
-    """Each group's first row of the largest value. Where there is a NaN, any row."""
+    """Each group's first row of the largest size. Rounding does not decide between equals."""
+    tied = a >= a.max(axis=1, keepdims=True) * (1 - 1e-11)
     if a.shape[1] > SHORT:
-        return np.asarray(a.argmax(axis=1))
-    # The rows are counted down, so that the first of equals has the highest count.
-    counts = (a == a.max(axis=1, keepdims=True)) * np.arange(a.shape[1], 0, -1, dtype=np.uint8)
+        return np.asarray(tied.argmax(axis=1))
+    # The rows are counted down, so that the first has the highest count.
+    counts = tied * np.arange(a.shape[1], 0, -1, dtype=np.uint8)
     rows: Ints = (a.shape[1] - counts.max(axis=1)).astype(np.intp) % a.shape[1]
     return rows
 

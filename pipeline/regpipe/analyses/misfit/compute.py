@@ -204,7 +204,7 @@ def _most_changed(part: Part, groups: Ints, kind: str, focus: Flags) -> dict[str
     errors = np.abs(change) / results.by_coefficient("unit_error")[own] / scatter[groups][layout.owner]
     errors = np.where(focus[own] & np.isfinite(errors), errors, -1)
     most, place = np.maximum.reduceat(errors, layout.starts), np.empty(len(groups), np.intp)
-    chosen = np.flatnonzero(errors == most[layout.owner])
+    chosen = np.flatnonzero(errors >= (most - judgement.TIED * np.abs(most))[layout.owner])
     place[layout.owner[chosen]] = chosen
     term, estimate = part.coefficients["term"], results.by_column.get("estimate", np.empty(0))
     numbers = {"estimate": estimate[own[place]], "change": change[place], "errors": most}

@@ -22,6 +22,7 @@ OF_RESPONSE = 0.3  # of its standard deviation: scatter that a misfit must matte
 GROSS = 1.5  # times the scatter, both the group's and the fleet's
 DOMINANT = 2  # a misfit of this size holds four fifths of the scatter, and makes runs and uneven spread
 FAR_MOVE = 2  # standard errors, and spreads of the fleet
+TIED = 1e-7  # a relative difference that may be rounding alone
 PLAIN_STEP = 1e-7
 SHARED_DATE = 0.1  # of the fleet
 
@@ -196,7 +197,7 @@ def _of_best(values: dict[str, pl.Expr]) -> pl.Expr:
 
 
 def _surest() -> pl.Expr:
-    """The explanation's place in `RIVALS`."""
+    """The explanation's place in `RIVALS`. Of two that are one test, it is the first."""
     # A curve can always reach one far row, and then explains nearly as much as setting it aside.
     lever = pl.when(c("outlier_hat") >= HIGH_LEVERAGE).then(1.2).otherwise(1)
     # Far rows that one shift explains about as well lie together, though runs make that shift less sure.
@@ -204,8 +205,8 @@ def _surest() -> pl.Expr:
     plain = together & (c("shift_log_p") <= np.log(PLAIN_STEP))
     outlier = pl.when(plain).then(0).otherwise(c("outlier_log_p") * lever)
     values = [outlier if kind == "outlier" else c(f"{kind}_log_p") for kind in RIVALS]
-    least = pl.min_horizontal(values)
-    return pl.coalesce(pl.when(each == least).then(pl.lit(n, pl.Int8)) for n, each in enumerate(values))
+    least = pl.min_horizontal(values) * (1 - TIED)
+    return pl.coalesce(pl.when(each <= least).then(pl.lit(n, pl.Int8)) for n, each in enumerate(values))
 
 
 def _run_lengths() -> tuple[pl.Expr, pl.Expr]:
