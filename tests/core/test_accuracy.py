@@ -105,3 +105,13 @@ def test_double_sums_and_products_of_floats_are_exact(a, b):
 def test_a_double_total_has_28_digits(numbers):
     error = exactly(total(Double(np.array([numbers])), axis=1)) - sum(map(Fraction, numbers))
     assert abs(error) <= 1e-28 * sum(map(abs, numbers))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_large_factor_with_one_overwhelming_row(seed):
+    draw, k = random.Random(seed), [row % 8 for row in range(28)]
+    x, y = ([draw.gauss(0, 1) + spread * level for level in k] for spread in (0, 1e10))
+    w = [1e15 if row == seed else 1.0 for row in range(28)]
+    exact = exact_fit([[1] * 28, x, *([int(each == level) for each in k] for level in range(1, 8))], y, w)
+    frame = pl.DataFrame({"x": x, "y": y, "k": k, "w": w})
+    assert_digits(regpipe.fit(frame, "y ~ x + factor(k)", weights="w", codes="keep"), exact, 12)

@@ -128,6 +128,8 @@ class FactorProblem(Problem):
         qr, lengths = self._decomposed
         aliased = ~qr.kept[:, : self.x.is_indicator.argmax()].all(axis=1)
         needs: Flags = aliased | needs_refined_q(qr, lengths) | ~(condition_of(qr, lengths) < NEARLY_ALIASED)
+        # A level with nearly all the weight costs the others digits, which the condition does not show.
+        needs |= self._shares.max(axis=1) > 1 - 1 / NEARLY_ALIASED
         return needs
 
     def in_sequence(self, effects: Floats) -> Floats:
