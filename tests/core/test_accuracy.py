@@ -114,4 +114,5 @@ def test_a_large_factor_with_one_overwhelming_row(seed):
     w = [1e15 if row == seed else 1.0 for row in range(28)]
     exact = exact_fit([[1] * 28, x, *([int(each == level) for each in k] for level in range(1, 8))], y, w)
     frame = pl.DataFrame({"x": x, "y": y, "k": k, "w": w})
-    assert_digits(regpipe.fit(frame, "y ~ x + factor(k)", weights="w", codes="keep"), exact, 12)
+    found = regpipe.fit(frame, "y ~ x + factor(k)", weights="w", codes="keep").coefficients["estimate"]
+    assert found.to_list() == pytest.approx(exact[0], rel=1e-12, abs=0)
