@@ -21,7 +21,7 @@ ROWS = {
 FRAME = pl.DataFrame(ROWS)
 
 
-@pytest.mark.parametrize("table", [pd.DataFrame(ROWS), FRAME.to_arrow(), FRAME.lazy()], ids=repr)
+@pytest.mark.parametrize("table", [pd.DataFrame(ROWS), FRAME.to_arrow(), FRAME.lazy()], ids=type)
 def test_it_takes_other_tables(table):
     result = regpipe.fit(table, "y ~ x", "site")
     assert result.coefficients.filter(term="x")["estimate"].to_list() == pytest.approx([2, 5])
@@ -73,7 +73,7 @@ def test_it_writes_its_report_and_shows_it_in_a_notebook(tmp_path):
         result.report(tmp_path / "out.docx")
 
 
-@pytest.mark.parametrize("value", [timedelta(hours=5), b"\xff", [1, 2], {"a": 1}], ids=type)
+@pytest.mark.parametrize("value", [timedelta(hours=5), b"\xff", [1, 2], {"a": 1}], ids=repr)
 def test_a_key_or_an_id_of_any_type_is_named_in_the_report(value, tmp_path):
     wild = pl.DataFrame({"x": range(30), "k": [value] * 30, "id": [value] * 30})
     wild = wild.with_columns(y=pl.col("x").sin() + 99 * (pl.col("x") == 7))
