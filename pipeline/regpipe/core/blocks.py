@@ -53,12 +53,12 @@ class Block:
         return self.segments.counts[self.groups]
 
     @property
-    def _order(self) -> Literal["F", "C"]:
+    def layout(self) -> Literal["F", "C"]:
         return "F" if self.size <= SHORT else "C"
 
     def rows(self, out: Ints | None = None) -> Ints:
         """Each group's row numbers, padded by repeating its last."""
-        places = np.minimum(np.arange(self.size), self.counts[:, None] - 1, order=self._order)
+        places = np.minimum(np.arange(self.size), self.counts[:, None] - 1, order=self.layout)
         places += self.segments.starts[self.groups, None]
         rows = np.empty_like(places) if out is None else out
         self.segments.rows.take(places.ravel("K"), out=rows.ravel("K"), mode="wrap")  # see `Wave.fetch`
@@ -66,7 +66,7 @@ class Block:
 
     def present(self) -> Flags:
         """The rows that are not padding."""
-        return np.less(np.arange(self.size), self.counts[:, None], order=self._order)
+        return np.less(np.arange(self.size), self.counts[:, None], order=self.layout)
 
 
 def blocks(

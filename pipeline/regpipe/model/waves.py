@@ -5,12 +5,11 @@ cache again; column by column, each is pulled through once.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from regpipe.core.arrays import SHORT, Floats, Value, at
+from regpipe.core.arrays import Floats, Value, at
 from regpipe.core.blocks import BLOCK_CELLS, Block
 from regpipe.engine.threads import in_threads
 
@@ -37,9 +36,8 @@ class Wave:
 
     def of_block(self, number: int, fetched: NDArray[Value]) -> NDArray[Value]:
         """A block's part of a column that was fetched: (groups, rows)."""
-        size = self._blocks[number].size
-        order: Literal["F", "C"] = "F" if size <= SHORT else "C"
-        return fetched[self._edges[number] : self._edges[number + 1]].reshape(-1, size, order=order)
+        block, own = self._blocks[number], fetched[self._edges[number] : self._edges[number + 1]]
+        return own.reshape(-1, block.size, order=block.layout)
 
     def fetch(self, column: NDArray[Value]) -> NDArray[Value]:
         """Once for each array, which is kept so that no other takes its id."""

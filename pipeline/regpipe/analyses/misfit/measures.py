@@ -134,12 +134,12 @@ class BlockEvidence:
         return {
             f"{kind}_gain": fit.residual_length * np.sqrt(share.clip(0) / fit.problem.n),
             f"{kind}_left": np.maximum(sigma, self.grain),
-            f"{kind}_terms": terms,
             f"{kind}_log_p": np.where(self.scattered, log_p, np.nan),
         }
 
     def _located(self, kind: str, found: Explanation, rows: Ints) -> dict[str, Floats]:
         return self._misfit(kind, found.left, found.terms, found.log_p) | {
+            f"{kind}_terms": found.terms,
             f"{kind}_row": floats(at(rows, found.place.astype(np.intp))),
             f"{kind}_end": floats(at(rows, found.end.astype(np.intp))),
             f"{kind}_amount": found.amount * self.fit.residual_length,

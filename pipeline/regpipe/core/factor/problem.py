@@ -47,20 +47,13 @@ class FactorDesign:
     def have_low_parts(self) -> bool:
         return self.others.have_low_parts
 
-    def _written(self) -> Columns:
-        others, levels = iter(self.others.each), iter(range(self.levels.count)[self.shown])
-        return Columns(
-            [
-                Double(floats(self.levels.level == next(levels))) if is_level else next(others)
-                for is_level in self.is_indicator
-            ]
-        )
-
     def stacked(self) -> Double:
-        return self._written().stacked()
-
-    def less(self, nearby: Floats) -> Floats:
-        return self._written().less(nearby)
+        others, levels = iter(self.others.each), iter(range(self.levels.count)[self.shown])
+        columns = [
+            Double(floats(self.levels.level == next(levels))) if is_level else next(others)
+            for is_level in self.is_indicator
+        ]
+        return Columns(columns).stacked()
 
     def only(self, groups: Flags) -> "FactorDesign":
         return FactorDesign(self.others.only(groups), self.is_indicator, self.levels[groups])
